@@ -1,0 +1,1 @@
+"""Audio files: decoding, encoding, tags, and the store of float stems."""

@@ -1,0 +1,1 @@
+"""Blocks of a mix in, blocks of stems out."""

@@ -1,0 +1,24 @@
+"""The failures that a user can act on."""
+
+from threading import Event
+
+
+class StemsepError(Exception):
+    """An expected failure. Its text is one sentence that names the path and the cause."""
+
+
+class UsageError(StemsepError, ValueError):
+    """An option has a value that cannot work, whatever the input."""
+
+
+class BackendError(StemsepError):
+    """No back end is left to run the network, so later tracks would fail too."""
+
+
+class Cancelled(Exception):
+    """The caller's `cancel` event was set. Nothing partial is left behind."""
+
+
+def raise_if_cancelled(cancel: Event | None) -> None:
+    if cancel is not None and cancel.is_set():
+        raise Cancelled

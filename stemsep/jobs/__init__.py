@@ -1,0 +1,1 @@
+"""What to separate, and where the results go."""

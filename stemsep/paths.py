@@ -1,0 +1,20 @@
+"""The folders in which stemsep keeps its own files."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_dir() -> Path:
+    """Holds what can be made again: weights, graphs, compiled programs and float stems."""
+    return _folder("STEMSEP_CACHE_DIR", platformdirs.user_cache_path("stemsep", appauthor=False))
+
+
+def data_dir() -> Path:
+    """Holds what must outlive a cleared cache."""
+    return _folder("STEMSEP_DATA_DIR", platformdirs.user_data_path("stemsep", appauthor=False))
+
+
+def _folder(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().absolute()
