@@ -1,0 +1,118 @@
+"""The constructor arguments that a weights file records, as far as they shape the network."""
+
+import json
+import math
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from typing import Any
+
+from stemsep_models.model import ModelError, Shapes
+from stemsep_models.weights import DamagedFile, Weights
+
+CLASS_NAME = "demucs.htdemucs.HTDemucs"
+KERNEL = 8
+STRIDE = 4
+
+# The one value of each option that the graph implements; it is also Demucs's default.
+FIXED: dict[str, Any] = {
+    "audio_channels": 2, "cac": True, "channels_time": None, "context": 1, "context_enc": 0,
+    "growth": 2, "kernel_size": KERNEL, "multi_freqs": None, "rewrite": True, "stride": STRIDE,
+    "t_cross_first": False, "t_emb": "sin", "t_gelu": True, "t_group_norm": False,
+    "t_layer_scale": True, "t_norm_first": True, "t_norm_in": True, "t_norm_in_group": False,
+    "t_norm_out": True, "t_sin_random_shift": 0, "t_sparse_cross_attn": False,
+    "t_sparse_self_attn": False, "use_train_segment": True,
+}  # fmt: skip
+
+# These act in training, through an option that FIXED rules out, or show in the tensors' shapes.
+IRRELEVANT = {
+    "dconv_comp", "dconv_init", "emb_smooth", "end_iters", "multi_freqs_depth", "norm_groups",
+    "rescale", "t_auto_sparsity", "t_cape_augment", "t_cape_glob_loc_scale",
+    "t_cape_mean_normalize", "t_dropout", "t_global_window", "t_hidden_scale", "t_lr",
+    "t_mask_random_seed", "t_mask_type", "t_max_positions", "t_sparse_attn_window", "t_sparsity",
+    "t_weight_decay", "time_stride", "wiener_iters", "wiener_residual",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Config:
+    """Names and defaults are those of Demucs's constructor."""
+
+    sources: list[str]
+    samplerate: int = 44100
+    segment: Fraction | float = 10
+    nfft: int = 4096
+    channels: int = 48
+    depth: int = 4
+    norm_starts: int = 4
+    freq_emb: float = 0.2
+    emb_scale: float = 10
+    dconv_mode: int = 1
+    dconv_depth: int = 2
+    bottom_channels: int = 0
+    t_layers: int = 5
+    t_heads: int = 8
+    t_max_period: float = 10000.0
+    t_weight_pos_embed: float = 1.0
+
+    @property
+    def length(self) -> int:
+        return int(self.segment * self.samplerate)
+
+    @property
+    def frames(self) -> int:
+        return math.ceil(self.length / (self.nfft // 4))
+
+    def bins_at(self, level: int) -> int:
+        return int(self.nfft // 2 // STRIDE**level)
+
+    def length_at(self, level: int) -> int:
+        return math.ceil(self.length / int(STRIDE**level))
+
+    @property
+    def input_shapes(self) -> Shapes:
+        return {"spec": (1, 4, self.bins_at(0), self.frames), "wave": (1, 2, self.length)}
+
+    @property
+    def output_shapes(self) -> Shapes:
+        return {
+            f"{name}_stems": (1, len(self.sources) * shape[1], *shape[2:])
+            for name, shape in self.input_shapes.items()
+        }
+
+
+def read_config(weights: Weights) -> Config:
+    def refuse(what: str) -> ModelError:
+        return ModelError(f"{weights.path} uses {what}, which stemsep does not implement.")
+
+    try:
+        class_name = weights.metadata["klass"]
+        options = dict(json.loads(weights.metadata["kwargs"], object_hook=_fraction))
+        positional = json.loads(weights.metadata.get("args", "[]"))
+    except (KeyError, TypeError, ValueError) as error:
+        raise DamagedFile(weights.path, "it does not describe its network") from error
+    if class_name != CLASS_NAME:
+        raise refuse(f"the architecture {class_name}")
+    options.update(zip(("sources", "audio_channels", "channels"), positional, strict=False))
+    if not options.get("sources"):
+        raise DamagedFile(weights.path, "it names no stems")
+
+    known = {field.name for field in fields(Config)}
+    for name in sorted(options.keys() - known - IRRELEVANT):
+        if name not in FIXED or (options[name] or None) != (FIXED[name] or None):
+            raise refuse(f"the option {name}={options[name]!r}")
+    config = Config(**{name: options[name] for name in known & options.keys()})
+    for name, implemented in {
+        "norm_starts": config.norm_starts >= config.depth,
+        "depth": config.bins_at(config.depth - 1) > KERNEL,
+        "dconv_depth": config.dconv_depth > 0,
+        "t_layers": config.t_layers > 0,
+    }.items():
+        if not implemented:
+            raise refuse(f"the option {name}={getattr(config, name)!r}")
+    return config
+
+
+def _fraction(value: dict[str, Any]) -> Any:
+    if value.get("_type") == "fraction":
+        return Fraction(value["numerator"], value["denominator"])
+    return value

@@ -1,0 +1,142 @@
+"""The cross-domain transformer between the encoders and the decoders. Tokens are [1, token, dim].
+
+A norm's scale and bias are folded into the layer after it. Left in place, MIGraphX would multiply
+the broadcast bias by the weight at compile time, with a naive kernel, for many minutes.
+"""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from stemsep_models.htdemucs.config import Config
+from stemsep_models.weights import Tensor, Weights
+from stemsep_models.writer import EPSILON, MICROSOFT, GraphWriter
+
+Layer = tuple[Tensor, Tensor]
+SUFFIXES = ("", "_t")  # of the spectrogram's and the waveform's weights
+
+
+@dataclass(frozen=True)
+class Transformer:
+    g: GraphWriter
+    weights: Weights
+    config: Config
+
+    def __call__(self, spec: str, wave: str) -> tuple[str, str]:
+        config = self.config
+        rows, steps = config.bins_at(config.depth), config.length_at(config.depth)
+        positions = (
+            _grid_positions(self._dim, rows, config.frames, config.t_max_period),
+            _line_positions(self._dim, steps, config.t_max_period),
+        )
+        tokens = list(map(self._enter, (spec, wave), SUFFIXES, positions))
+        for index in range(config.t_layers):
+            plain = [self._standardize(x) for x in tokens]
+            for side, suffix in enumerate(SUFFIXES):
+                name = f"crosstransformer.layers{suffix}.{index}"
+                other = plain[1 - side] if index % 2 else None
+                tokens[side] = self._layer(tokens[side], plain[side], other, name)
+                if index < config.t_layers - 1 or not config.bottom_channels:
+                    tokens[side] = self._affine(tokens[side], *self._norm_out(suffix, index))
+        return self._leave(tokens[0], "", rows), self._leave(tokens[1], "_t", 1)
+
+    @property
+    def _channels(self) -> int:
+        return int(self.config.channels * 2 ** (self.config.depth - 1))
+
+    @property
+    def _dim(self) -> int:
+        return self.config.bottom_channels or self._channels
+
+    def _enter(self, x: str, suffix: str, positions: Tensor) -> str:
+        # Attention ignores the tokens' order, so they stay row by row.
+        x = self.g.transpose(self.g.reshape(x, 1, self._channels, -1), 0, 2, 1)
+        if self.config.bottom_channels:
+            weight, bias = self.weights.layer(f"channel_upsampler{suffix}")
+            x = self.g.linear(x, weight[:, :, 0], bias)
+        scale, bias = self.weights.layer(f"crosstransformer.norm_in{suffix}")
+        bias = bias + self.config.t_weight_pos_embed * positions
+        return self._affine(self._standardize(x), scale, bias)
+
+    def _leave(self, x: str, suffix: str, rows: int) -> str:
+        if self.config.bottom_channels:
+            weight, bias = self.weights.layer(f"channel_downsampler{suffix}")
+            norm = self._norm_out(suffix, self.config.t_layers - 1)
+            x = self.g.linear(x, *_after(norm, (weight[:, :, 0], bias)))
+        return self.g.reshape(self.g.transpose(x, 0, 2, 1), 1, self._channels, rows, -1)
+
+    def _norm_out(self, suffix: str, index: int) -> Layer:
+        return self.weights.layer(f"crosstransformer.layers{suffix}.{index}.norm_out")
+
+    def _layer(self, x: str, own: str, other: str | None, name: str) -> str:
+        """Attends to `other`, or without it to itself. The last norm's affine part is left out."""
+        g, layer = self.g, lambda part: self.weights.layer(f"{name}.{part}")
+        attention = f"{name}.cross_attn" if other else f"{name}.self_attn"
+        query, key, value = zip(
+            np.split(self.weights[f"{attention}.in_proj_weight"], 3),
+            np.split(self.weights[f"{attention}.in_proj_bias"], 3),
+            strict=True,
+        )
+        source, source_norm = (other, layer("norm2")) if other else (own, layer("norm1"))
+        query = _scaled(_after(layer("norm1"), query), (self._dim / self.config.t_heads) ** -0.5)
+        # Softmax cancels the keys' bias, and passes the values' bias through unchanged.
+        key_weight, _ = _after(source_norm, key)
+        value_weight, value_bias = _after(source_norm, value)
+        out = _after((np.ones(self._dim), value_bias), self.weights.layer(f"{attention}.out_proj"))
+        heard = self._attend(
+            g.linear(own, *query), g.linear(source, key_weight), g.linear(source, value_weight)
+        )
+        x = g.op("Add", x, g.linear(heard, *_scaled(out, self.weights[f"{name}.gamma_1.scale"])))
+
+        widen = _after(layer("norm3" if other else "norm2"), layer("linear1"))
+        narrow = _scaled(layer("linear2"), self.weights[f"{name}.gamma_2.scale"])
+        hidden = g.op("Gelu", g.linear(self._standardize(x), *widen))
+        return g.standardize(g.op("Add", x, g.linear(hidden, *narrow)), 2, 1)
+
+    def _attend(self, query: str, key: str, value: str) -> str:
+        g, heads = self.g, self.config.t_heads
+        if g.variant.target != "portable" and not os.environ.get("NOMHA"):
+            operands = map(g.to_product, (query, key, value))
+            return g.from_product(
+                g.op("MultiHeadAttention", *operands, num_heads=heads, scale=1.0, domain=MICROSOFT)
+            )
+
+        def by_head(x: str, *order: int) -> str:
+            return g.transpose(g.reshape(g.to_product(x), 1, -1, heads, self._dim // heads), *order)
+
+        scores = g.op("MatMul", by_head(query, 0, 2, 1, 3), by_head(key, 0, 2, 3, 1))
+        shares = g.to_product(g.op("Softmax", g.from_product(scores), axis=-1))
+        heard = g.op("MatMul", shares, by_head(value, 0, 2, 1, 3))
+        return g.from_product(g.reshape(g.transpose(heard, 0, 2, 1, 3), 1, -1, self._dim))
+
+    def _standardize(self, x: str) -> str:
+        return self.g.op("LayerNormalization", x, np.ones(self._dim), axis=-1, epsilon=EPSILON)
+
+    def _affine(self, x: str, scale: Tensor, bias: Tensor) -> str:
+        return self.g.op("Add", self.g.op("Mul", x, scale), bias)
+
+
+def _after(norm: Layer, linear: Layer) -> Layer:
+    """The one linear layer that equals a norm's scale and bias followed by `linear`."""
+    (scale, shift), (weight, bias) = norm, linear
+    return weight * scale, weight @ shift + bias
+
+
+def _scaled(linear: Layer, scale: Tensor | float) -> Layer:
+    weight, bias = linear
+    return weight * np.reshape(scale, (-1, 1)), bias * scale
+
+
+def _line_positions(dim: int, steps: int, period: float) -> Tensor:
+    half = dim // 2
+    phase = np.arange(steps)[:, None] / period ** (np.arange(half) / (half - 1))
+    return np.concatenate([np.cos(phase), np.sin(phase)], axis=1)
+
+
+def _grid_positions(dim: int, rows: int, frames: int, period: float) -> Tensor:
+    half = dim // 2
+    rates = period ** (-np.arange(0, half, 2) / half)
+    row, frame = np.divmod(np.arange(rows * frames), frames)
+    phase = np.concatenate([frame[:, None] * rates, row[:, None] * rates], axis=1)
+    return np.stack([np.sin(phase), np.cos(phase)], axis=2).reshape(-1, dim)

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.seeded_model import write_tiny_models
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+TRAINED_MODEL_DIR = os.environ.get("STEMSEP_MODEL_DIR")
+
+
+@pytest.fixture(scope="session")
+def tiny_repo(tmp_path_factory):
+    """A folder with tiny seeded htdemucs, htdemucs_ft and htdemucs_6s."""
+    return write_tiny_models(tmp_path_factory.mktemp("repo"))
+
+
+@pytest.fixture(scope="session")
+def trained_repo():
+    """The folder of trained weights that the caller named, or None for the hub's."""
+    return TRAINED_MODEL_DIR
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tiny_repo, tmp_path_factory, monkeypatch):
+    """No test sees the user's files or the hub, and every model is a tiny one."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("STEMSEP_CACHE_DIR", str(home / "cache"))
+    monkeypatch.setenv("STEMSEP_DATA_DIR", str(home / "data"))
+    monkeypatch.setenv("STEMSEP_MODEL_DIR", str(tiny_repo))
