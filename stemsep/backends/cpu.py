@@ -1,0 +1,31 @@
+"""The back end that is always there."""
+
+from dataclasses import dataclass
+
+from stemsep.backends import tuning
+from stemsep.backends.backend import MAX_WIDTH, Opening
+from stemsep.backends.process import Launch
+from stemsep.backends.runner import Runner
+from stemsep.options import Precision
+from stemsep_models.model import Variant
+
+
+@dataclass(frozen=True)
+class Cpu:
+    precision: Precision = "auto"
+    jobs: int = 0
+    name = "cpu"
+
+    def expected(self) -> bool:
+        return True
+
+    def open(self, opening: Opening) -> Runner:
+        plan = tuning.cpu_plan(min(self.jobs, MAX_WIDTH))
+        variant = Variant("cpu", "int8" if self.precision == "int8" else "fp32")
+        launch = Launch("cpu", lanes=plan.lanes, slots=min(plan.slots, MAX_WIDTH))
+        runner = Runner(launch, [(each, variant) for each in opening.networks], opening.scope)
+        threads = plan.lanes * plan.threads
+        runner.device = f"{threads} thread{'s' * (threads > 1)}"
+        for network in opening.networks:
+            runner.load(network, tuning.cpu_settings(plan))
+        return runner

@@ -1,0 +1,72 @@
+"""The known segment: a GPU is trusted only once it has answered it as the CPU does."""
+
+import uuid
+from contextlib import suppress
+
+import numpy as np
+
+from stemsep.backends import limits
+from stemsep.backends.backend import Opening
+from stemsep.backends.cpu import Cpu
+from stemsep.backends.process import Failure, Scope
+from stemsep.backends.runner import Runner
+from stemsep.paths import cache_dir
+from stemsep_models.model import Network, Samples
+
+REQUIRED_DB = {"fp32": 60.0, "mixed": 45.0}
+VERSION = 1  # of the signal
+
+
+class Mismatch(Failure):
+    """It ran, and its answer is wrong."""
+
+
+def segment(network: Network) -> Samples:
+    """Loud and broadband, with something for each stem: hits, a bass line, a chord and a voice."""
+    time = np.arange(network.segment_length) / network.sample_rate
+    # The raw bit stream, unlike NumPy's distributions, is the same in every release.
+    noise = np.random.PCG64(VERSION).random_raw((2, time.size)) / 2.0**63 - 1
+    hits = noise * (0.05 + 0.4 * np.exp(-20 * (time % 0.5)))
+    bass = 0.25 * np.sin(2 * np.pi * 55 * time)
+    chord = sum(0.06 * np.sin(2 * np.pi * pitch * time) for pitch in (262, 330, 392))
+    phase = 2 * np.pi * 220 * time + 1.5 * np.sin(2 * np.pi * 5.5 * time)
+    voice = sum(0.12 / harmonic * np.sin(harmonic * phase) for harmonic in range(1, 9))
+    return np.asarray(hits + bass + voice + np.outer([1, 0.5], chord), np.float32)
+
+
+def reference(network: Network, scope: Scope) -> Samples:
+    """The CPU's answer in fp32, computed once for each set of weights."""
+    name = f"{network.weights_hash}-{network.graph_version}-{VERSION}.npz"
+    path = cache_dir() / "known" / name
+    with suppress(Exception), np.load(path) as stored:  # missing, or its checksum fails
+        return np.asarray(stored["stems"], np.float32)
+    runner = Cpu("fp32", jobs=1).open(Opening([network], scope))
+    stems = runner.run(network, segment(network), scope.cancel)
+    runner.close()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{uuid.uuid4().hex}.npz")
+    try:
+        np.savez(partial, stems=stems)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return stems
+
+
+def match_db(expected: Samples, actual: Samples) -> float:
+    signal = np.square(expected).sum(dtype=np.float64)
+    error = np.square(actual - expected, dtype=np.float64).sum()
+    return float(10 * np.log10(signal / max(error, signal * 1e-20)))
+
+
+def check(runner: Runner, network: Network, scope: Scope) -> float:
+    """The match in dB. This is the warm-up run too, so it costs a warm start one segment."""
+    stems = runner.run(network, segment(network), scope.cancel, limits.load_seconds())
+    match = match_db(reference(network, scope), stems)
+    precision = runner.variants[network.weights_hash].precision
+    if not match >= REQUIRED_DB[precision]:
+        raise Mismatch(
+            f"its answer to the known segment matches the CPU's to {match:.0f} dB, "
+            f"and {precision} needs {REQUIRED_DB[precision]:.0f} dB"
+        )
+    return match

@@ -1,0 +1,84 @@
+"""One back end's life within a run: opened in the background, restarted, dropped."""
+
+import threading
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+
+from stemsep.backends.backend import Backend, Opening
+from stemsep.backends.process import Failure, Interrupted, Scope
+from stemsep.backends.runner import Runner
+from stemsep.errors import Cancelled
+from stemsep_models.model import Network
+
+MAX_STRIKES = 3
+
+
+class State(Enum):
+    IDLE = auto()
+    OPENING = auto()  # worth waiting for
+    COMPILING = auto()  # not worth waiting for
+    READY = auto()
+    DROPPED = auto()
+
+
+class Link:
+    """Its owner holds `lock` around every call, and `changed` is called with it held."""
+
+    def __init__(
+        self, backend: Backend, lock: threading.Condition, changed: Callable[[], None]
+    ) -> None:
+        self.backend = backend
+        self.state = State.IDLE
+        self.runner: Runner | None = None
+        self.error: Exception | None = None  # why it was dropped
+        self.compile = ("", "")  # the GPU and the stage, while it compiles
+        self._lock, self._changed = lock, changed
+        self._scope = Scope()
+        self._strikes = 0
+
+    def open(self, networks: Sequence[Network]) -> None:
+        self.state, self._scope = State.OPENING, Scope()
+        threading.Thread(target=self._open, args=(networks, self._scope), daemon=True).start()
+
+    def reset(self) -> None:
+        """End its workers. It can be opened again, unless it was dropped."""
+        self._scope.close()
+        self.runner = None
+        if self.state is not State.DROPPED:
+            self.state = State.IDLE
+
+    def strike(self, runner: Runner, failure: Failure) -> None:
+        if runner is not self.runner:
+            return
+        self._strikes += 1
+        self.reset()
+        if self._strikes >= MAX_STRIKES:
+            self._drop(Failure(f"it failed {MAX_STRIKES} times, last: {failure}", failure.log))
+
+    def _drop(self, error: Exception) -> None:
+        self.reset()
+        self.state, self.error = State.DROPPED, error
+
+    def _open(self, networks: Sequence[Network], scope: Scope) -> None:
+        def compiling(gpu: str, stage: str) -> None:
+            with self._lock:
+                if not scope.cancel.is_set() and (gpu, stage) != self.compile:
+                    self.state, self.compile = State.COMPILING, (gpu, stage)
+                    self._changed()
+
+        self.compile = ("", "")
+        outcome: Runner | Exception
+        try:
+            outcome = self.backend.open(Opening(networks, scope, compiling))
+        except (Cancelled, Interrupted):
+            outcome = Failure("its worker was stopped")
+        except Exception as error:  # handed to whoever waits for this back end
+            outcome = error
+        with self._lock:
+            if scope.cancel.is_set():
+                return
+            if isinstance(outcome, Runner):
+                self.state, self.runner = State.READY, outcome
+            else:
+                self._drop(outcome)
+            self._changed()

@@ -1,0 +1,127 @@
+"""Each way to turn an ONNX file into something that runs."""
+
+import os
+from collections.abc import Callable
+from typing import Any, Protocol, TypedDict
+
+import numpy as np
+
+from .memory import Arrays
+
+Program = Callable[[Arrays, Arrays], None]  # reads the inputs and fills the outputs
+
+MICROSOFT = 0x1414  # the vendor of Windows's software adapter
+
+
+class Settings(TypedDict, total=False):
+    environment: dict[str, str]  # set in the worker before the graph is loaded
+    optimization: str  # a member of onnxruntime.GraphOptimizationLevel
+    session: dict[str, bool | int]  # attributes of onnxruntime.SessionOptions
+    config: dict[str, str]  # its configuration entries
+    provider: dict[str, str]  # the provider's options
+    shared_arena: dict[str, int]  # one arena for all graphs, with this onnxruntime.OrtArenaCfg
+    bind_outputs: bool  # write outputs in place instead of copying them there
+
+
+class Route(Protocol):
+    """Making one imports its runtime, and raises if that cannot work."""
+
+    def describe(self) -> dict[str, Any]: ...
+
+    def load(self, path: str, settings: Settings) -> Program: ...
+
+
+class Provider:
+    """A provider that is built into ONNX Runtime."""
+
+    def __init__(self, name: str) -> None:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        self.ort, self.name = onnxruntime, name
+        self._has_arena = False
+
+    def describe(self) -> dict[str, Any]:
+        return {"build": f"onnxruntime {self.ort.__version__}"}
+
+    def load(self, path: str, settings: Settings) -> Program:
+        session = self._session(path, self._options(settings), settings.get("provider", {}))
+        session.disable_fallback()
+        if session.get_providers()[0] != self.name:
+            raise RuntimeError(f"ONNX Runtime did not use {self.name}")
+
+        def run_in_place(inputs: Arrays, outputs: Arrays) -> None:
+            binding = session.io_binding()
+            for name, array in inputs.items():
+                binding.bind_cpu_input(name, array)
+            for name, array in outputs.items():
+                binding.bind_output(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+            session.run_with_iobinding(binding)
+            binding.synchronize_outputs()
+
+        def run_and_copy(inputs: Arrays, outputs: Arrays) -> None:
+            for name, result in zip(outputs, session.run(list(outputs), inputs), strict=True):
+                outputs[name][...] = result
+
+        return run_in_place if settings.get("bind_outputs") else run_and_copy
+
+    def _session(self, path: str, options: Any, provider: dict[str, str]) -> Any:
+        providers = [(self.name, provider)]
+        return self.ort.InferenceSession(path, options, providers=providers, enable_fallback=0)
+
+    def _options(self, settings: Settings) -> Any:
+        options = self.ort.SessionOptions()
+        level = settings.get("optimization", "ORT_ENABLE_ALL")
+        options.graph_optimization_level = getattr(self.ort.GraphOptimizationLevel, level)
+        for name, value in settings.get("session", {}).items():
+            setattr(options, name, value)
+        for name, text in settings.get("config", {}).items():
+            options.add_session_config_entry(name, text)
+        if "shared_arena" in settings:
+            self._share_arena(settings["shared_arena"])
+            options.add_session_config_entry("session.use_env_allocators", "1")
+        return options
+
+    def _share_arena(self, config: dict[str, int]) -> None:
+        if not self._has_arena:
+            ort = self.ort
+            arena = ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+            place = ort.OrtMemoryInfo("Cpu", arena, 0, ort.OrtMemType.DEFAULT)
+            ort.create_and_register_allocator(place, ort.OrtArenaCfg(config))
+            self._has_arena = True
+
+
+class Plugin(Provider):
+    """A provider that comes in a package of its own."""
+
+    def __init__(self, package: Any) -> None:
+        super().__init__(package.get_ep_name())
+        self.ort.register_execution_provider_library(self.name, package.get_library_path())
+        self.devices = [each for each in self.ort.get_ep_devices() if each.ep_name == self.name]
+
+    def _session(self, path: str, options: Any, provider: dict[str, str]) -> Any:
+        options.add_provider_for_devices(self.devices[:1], provider)
+        return self.ort.InferenceSession(path, options, enable_fallback=0)
+
+
+class WebGpu(Plugin):
+    def __init__(self) -> None:
+        import onnxruntime_ep_webgpu
+
+        super().__init__(onnxruntime_ep_webgpu)
+        self.devices = [each for each in self.devices if each.device.vendor_id != MICROSOFT]
+        if not self.devices:
+            raise RuntimeError("Failed to get a WebGPU adapter: no GPU is listed")
+
+    def describe(self) -> dict[str, Any]:
+        hardware = [dict(each.device.metadata) for each in self.devices]
+        best = min(hardware, key=lambda each: int(each.get("DxgiHighPerformanceIndex", 0)))
+        return {**super().describe(), "device": best.get("Description")}
+
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+ROUTES: dict[str, Callable[[], Route]] = {
+    "cpu": lambda: Provider("CPUExecutionProvider"),
+    "webgpu": WebGpu,
+}

@@ -1,0 +1,88 @@
+"""Answers requests, one line of JSON each, until the pipe closes."""
+
+import ctypes
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NoReturn, TextIO
+
+from . import memory, routes
+
+PR_SET_PDEATHSIG = 1
+
+
+class Service:
+    """Each method is a request."""
+
+    def __init__(self) -> None:
+        self._graphs: dict[str, tuple[routes.Program, memory.Layout, memory.Layout]] = {}
+
+    def open(self, route: str) -> dict[str, Any]:
+        self._route = routes.ROUTES[route]()
+        return self._route.describe()
+
+    def attach(self, address: memory.Address, size: int) -> None:
+        self._memory = memory.attach(address, size)
+
+    def load(
+        self, name: str, path: str, settings: routes.Settings, layouts: list[memory.Layout]
+    ) -> None:
+        os.environ.update(settings.get("environment", {}))
+        self._graphs[name] = (self._route.load(path, settings), layouts[0], layouts[1])
+
+    def run(self, name: str, slot: int) -> float:
+        program, inputs, outputs = self._graphs[name]
+        began = time.perf_counter()
+        program(
+            memory.arrays(self._memory, slot, inputs), memory.arrays(self._memory, slot, outputs)
+        )
+        return time.perf_counter() - began
+
+
+def main() -> NoReturn:
+    _die_with_parent()
+    requests, replies = _take_pipes()
+    service, writing = Service(), threading.Lock()
+
+    def answer(request: dict[str, Any]) -> None:
+        reply = {"id": request.pop("id")}
+        try:
+            reply["result"] = getattr(service, request.pop("do"))(**request)
+        except Exception as error:
+            reply["error"] = _root_cause(error)
+        with writing:
+            print(json.dumps(reply), file=replies, flush=True)
+
+    # Only segments run side by side. With one lane a GPU sees a single thread throughout.
+    lanes = int(sys.argv[1])
+    in_order = ThreadPoolExecutor(1)
+    side_by_side = ThreadPoolExecutor(lanes) if lanes > 1 else in_order
+    for line in requests:
+        request = json.loads(line)
+        (side_by_side if request["do"] == "run" else in_order).submit(answer, request)
+    os._exit(0)
+
+
+def _die_with_parent() -> None:
+    """A compile can hold the interpreter's lock for hours, and then nobody reads the pipe."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _take_pipes() -> tuple[TextIO, TextIO]:
+    """Runtimes print to standard output, so send that to the log and keep the pipes private."""
+    pipes = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return pipes
+
+
+def _root_cause(error: BaseException) -> str:
+    """ONNX Runtime 1.22 retries on the CPU, and raises that failure on top of the real one."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return str(error).strip() or type(error).__name__
