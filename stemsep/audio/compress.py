@@ -1,0 +1,70 @@
+"""FLAC and MP3 output, through FFmpeg's libraries."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from typing import BinaryIO
+
+import av
+import numpy as np
+from av.audio.stream import AudioStream
+
+from stemsep.audio.blocks import resampled
+from stemsep.audio.pcm import quantize
+from stemsep_models.model import Samples
+
+BITEXACT = {"fflags": "+bitexact"}
+_MPEG1_RATES = (32000, 44100, 48000)
+_LOW_RATE_TOP_BITRATES = {8000: 64, 11025: 64, 12000: 64, 16000: 160, 22050: 160, 24000: 160}
+
+
+def write_flac(file: BinaryIO, blocks: Iterable[Samples], sample_rate: int, bits: int) -> None:
+    with av.open(file, "w", format="flac", container_options=BITEXACT) as container:
+        stream = container.add_stream("flac", rate=sample_rate, layout="stereo")
+        assert isinstance(stream, AudioStream)
+        stream.format = av.AudioFormat("s16" if bits == 16 else "s32")
+        frames = (integer_frame(block, bits) for block in blocks)
+        for packet in encoded(stream, frames):
+            container.mux(packet)
+
+
+def write_mp3(file: BinaryIO, blocks: Iterable[Samples], sample_rate: int, bitrate: int) -> None:
+    rate = mp3_rate(sample_rate)
+    options = BITEXACT | {"id3v2_version": "0"}
+    with av.open(file, "w", format="mp3", container_options=options) as container:
+        stream = container.add_stream("libmp3lame", rate=rate, layout="stereo")
+        assert isinstance(stream, AudioStream)
+        stream.format = av.AudioFormat("fltp")
+        stream.bit_rate = 1000 * min(bitrate, _LOW_RATE_TOP_BITRATES.get(rate, bitrate))
+        frames = map(float_frame, resampled(blocks, sample_rate, rate))
+        for packet in encoded(stream, frames):
+            container.mux(packet)
+
+
+def mp3_rate(sample_rate: int) -> int:
+    """The rate itself if MP3 has it; else one that divides it, the next one up, or the highest."""
+    rates = (*_LOW_RATE_TOP_BITRATES, *_MPEG1_RATES)
+    if sample_rate > max(rates):
+        return 44100 if sample_rate % 44100 == 0 else 48000
+    return min(rate for rate in rates if rate >= sample_rate)
+
+
+def float_frame(block: Samples) -> av.AudioFrame:
+    planes = np.ascontiguousarray(block, np.float32)
+    return av.AudioFrame.from_ndarray(planes, format="fltp", layout="stereo")
+
+
+def integer_frame(block: Samples, bits: int) -> av.AudioFrame:
+    values = quantize(block, bits).reshape(1, -1)
+    if bits == 16:
+        return av.AudioFrame.from_ndarray(values.astype(np.int16), format="s16", layout="stereo")
+    return av.AudioFrame.from_ndarray(values << (32 - bits), format="s32", layout="stereo")
+
+
+def encoded(stream: AudioStream, frames: Iterable[av.AudioFrame]) -> Iterator[av.Packet]:
+    position = 0
+    for frame in frames:
+        frame.sample_rate, frame.time_base = stream.rate, Fraction(1, stream.rate)
+        frame.pts = position
+        position += frame.samples
+        yield from stream.encode(frame)
+    yield from stream.encode(None)

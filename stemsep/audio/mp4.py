@@ -1,0 +1,70 @@
+"""Finding boxes in an MP4 file."""
+
+import os
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+# Traktor skips this many samples of every track in a Stem file, whatever the codec.
+STEM_PRIMING = 2112
+_MAX_BOXES = 1_000_000
+
+
+class BoxError(Exception):
+    """The boxes do not fit together. The text says where."""
+
+
+@dataclass(frozen=True)
+class Box:
+    kind: bytes
+    start: int
+    body: int
+    end: int
+
+
+def is_mp4(head: bytes) -> bool:
+    return head[4:8] in (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip") and head[:1] < b" "
+
+
+def children(file: BinaryIO, parent: Box | None = None) -> Iterator[Box]:
+    """The boxes in `parent`, or those at the top of the file."""
+    position, end = (parent.body, parent.end) if parent else (0, file.seek(0, os.SEEK_END))
+    for _ in range(_MAX_BOXES):
+        if position + 8 > end:  # QuickTime may close a list with four zero bytes
+            return
+        file.seek(position)
+        header = file.read(16)
+        (size, kind), body = struct.unpack_from(">I4s", header), position + 8
+        if size == 1:
+            size, body = int.from_bytes(header[8:], "big"), body + 8
+        elif size == 0 and parent is None:
+            size = end - position
+        if not body <= position + size <= end:
+            name = ascii(kind.decode("latin-1"))
+            raise BoxError(f"the {name} box at byte {position} has an impossible size")
+        yield Box(kind, position, body, position + size)
+        position += size
+    raise BoxError("it has too many boxes")
+
+
+def find(file: BinaryIO, path: str, parent: Box | None = None) -> Box | None:
+    """The box at a path such as "moov/udta/stem", taking the first match at each step."""
+    for kind in path.encode().split(b"/"):
+        parent = next((box for box in children(file, parent) if box.kind == kind), None)
+        if parent is None:
+            return None
+    return parent
+
+
+def read(file: BinaryIO, box: Box, limit: int) -> bytes:
+    """The start of a box's payload."""
+    file.seek(box.body)
+    return file.read(min(limit, box.end - box.body))
+
+
+def has_stem_box(file: BinaryIO) -> bool:
+    try:
+        return find(file, "moov/udta/stem") is not None
+    except BoxError:
+        return False
