@@ -10,8 +10,8 @@ from filelock import FileLock
 from stemsep_models.model import ModelError
 from stemsep_models.weights import checksum_path
 
-# Gets the file's name, the bytes so far and the size. It may raise to end the download.
-OnDownload = Callable[[str, int, int], None]
+# Gets the bytes so far and the file's size. It may raise to end the download.
+OnDownload = Callable[[int, int], None]
 
 TIMEOUT = 20  # seconds of silence from the server
 BY_HAND = "or copy the repository's files into a folder and name it with --repo"
@@ -27,7 +27,7 @@ def hub_file(repository: str, filename: str, cache: Path, on_download: OnDownloa
                     _download(repository, path, on_download)
         except OSError as error:
             raise ModelError(
-                f"Cannot write {path}: {error.strerror or error}; STEMSEP_CACHE_DIR moves the cache."
+                f"Cannot write {path}: {error.strerror or error}; STEMSEP_CACHE_DIR moves it."
             ) from error
     return path
 
@@ -45,7 +45,7 @@ def _download(repository: str, path: Path, on_download: OnDownload | None) -> No
                 file.write(chunk)
                 digest.update(chunk)
                 if on_download and remote.size:
-                    on_download(path.name, file.tell(), remote.size)
+                    on_download(file.tell(), remote.size)
         # The hub's tag for a large file is its SHA-256.
         if remote.etag and len(remote.etag) == 64:
             if remote.etag != digest.hexdigest():

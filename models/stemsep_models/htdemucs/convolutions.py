@@ -130,7 +130,7 @@ class Branch:
         averaging = np.outer(is_mean, centring.mean(axis=0) * ~is_mean)[..., None, None]
         features = g.op("Mul", ones, g.op("Conv", g.mean(ones, TIME), averaging, 1.0 - is_mean))
 
-        root = np.linalg.qr(centring, mode="r")
+        root = np.linalg.qr(centring).R
         spread = g.op("Conv", features, root[..., None, None] * np.sqrt(len(root) / len(bias)))
         variance = g.mean(g.op("Mul", spread, spread), TIME, CHANNEL)
         features = g.op("Mul", features, g.inverse_deviation(variance))

@@ -4,7 +4,6 @@ A norm's scale and bias are folded into the layer after it. Left in place, MIGra
 the broadcast bias by the weight at compile time, with a naive kernel, for many minutes.
 """
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,7 +70,11 @@ class Transformer:
 
     def _layer(self, x: str, own: str, other: str | None, name: str) -> str:
         """Attends to `other`, or without it to itself. The last norm's affine part is left out."""
-        g, layer = self.g, lambda part: self.weights.layer(f"{name}.{part}")
+
+        def layer(part: str) -> Layer:
+            return self.weights.layer(f"{name}.{part}")
+
+        g = self.g
         attention = f"{name}.cross_attn" if other else f"{name}.self_attn"
         query, key, value = zip(
             np.split(self.weights[f"{attention}.in_proj_weight"], 3),
@@ -96,7 +99,7 @@ class Transformer:
 
     def _attend(self, query: str, key: str, value: str) -> str:
         g, heads = self.g, self.config.t_heads
-        if g.variant.target != "portable" and not os.environ.get("NOMHA"):
+        if g.variant.target != "portable":
             operands = map(g.to_product, (query, key, value))
             return g.from_product(
                 g.op("MultiHeadAttention", *operands, num_heads=heads, scale=1.0, domain=MICROSOFT)

@@ -1,0 +1,91 @@
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from stemsep_models import Variant, load_model
+from stemsep_models.writer import GraphWriter
+from tests.support.graph_rules import broken_rules, distinct_products
+from tests.support.signals import match_db, music
+
+
+def run(network, variant):
+    graph = network.graph(variant)
+    inputs = {name: np.empty(shape, np.float32) for name, shape in graph.input_shapes.items()}
+    decode = graph.encode(music(network.segment_length), inputs)
+    session = onnxruntime.InferenceSession(graph.file(), providers=["CPUExecutionProvider"])
+    return decode(dict(zip(graph.output_shapes, session.run(None, inputs), strict=True)))
+
+
+@pytest.fixture(params=["htdemucs", "htdemucs_6s"])
+def network(request, tiny_repo, tmp_path):
+    return load_model(request.param, tmp_path, tiny_repo).networks[0]
+
+
+@pytest.mark.parametrize(
+    ("variant", "least"),
+    [
+        (Variant("portable"), 100),
+        (Variant("webgpu"), 100),
+        (Variant("portable", "mixed"), 45),
+        (Variant("webgpu", "mixed"), 45),
+        (Variant("cpu", "int8"), 25),
+    ],
+    ids=str,
+)
+def test_every_variant_computes_the_same_stems(network, variant, least):
+    assert match_db(run(network, Variant("cpu")), run(network, variant)) > least
+
+
+@pytest.mark.parametrize("precision", ["fp32", "mixed"])
+def test_the_portable_graph_keeps_migraphxs_rules(network, precision):
+    model = onnx.load(network.graph(Variant("portable", precision)).file())
+    onnx.checker.check_model(model, full_check=True)
+    assert broken_rules(model.graph) == set()
+    # Seven for each level of each branch, and the transformer's. Each one is tuned on its own.
+    assert len(distinct_products(model)) <= 7 * 3 * 2 + 20
+
+
+def test_mixed_precision_keeps_statistics_out_of_fp16(network):
+    model = onnx.load(network.graph(Variant("portable", "mixed")).file())
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    half = {
+        v.name for v in graph.value_info if v.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
+    }
+    in_half = {node.op_type for node in graph.node if node.output[0] in half}
+    assert in_half == {"Cast", "Conv", "ConvTranspose", "MatMul", "Reshape", "Transpose"}
+
+
+WEIGHT, KERNEL = np.ones((4, 4)), np.ones((4, 4, 3))
+
+
+@pytest.mark.parametrize(
+    ("rule", "write"),
+    [
+        ("product of x + constant", lambda g: g.linear(g.op("Add", "x", 1.0), WEIGHT)),
+        (
+            "product of x + constant",
+            lambda g: g.linear(g.op("LayerNormalization", "x", WEIGHT[0], WEIGHT[0]), WEIGHT),
+        ),
+        (
+            "Pad before Conv",
+            lambda g: g.op(
+                "Conv", g.op("Pad", "x", g.integers(0, 0, 1, 0, 0, 1)), KERNEL, pads=[1, 1]
+            ),
+        ),
+        ("foreign operator", lambda g: g.op("DFT", "x")),
+        ("computed parameter", lambda g: g.op("Reshape", "x", "x")),
+    ],
+)
+def test_the_rules_catch_what_breaks_them(rule, write):
+    g = GraphWriter(Variant())
+    model = g.finish({"x": (1, 4, 4)}, {"y": (1, 4, 4)}, [write(g)])
+    assert broken_rules(model.graph) == {rule}
+
+
+def test_a_graph_is_built_once_and_rebuilt_if_damaged(network):
+    graph = network.graph(Variant("cpu"))
+    whole, built = graph.file().read_bytes(), graph.file().stat().st_mtime_ns
+    assert graph.file().stat().st_mtime_ns == built
+    graph.file().write_bytes(whole[:100])
+    assert graph.file().read_bytes() == whole

@@ -1,0 +1,24 @@
+import librosa
+import numpy as np
+
+from stemsep_models.htdemucs.spectrogram import istft, stft
+from tests.support.signals import match_db, music
+
+LENGTH, FRAMES = 30000, 30
+SHAPE = {"n_fft": 4096, "hop_length": 1024, "center": False}
+
+
+def test_stft_matches_librosa():
+    signal, spec = music(LENGTH), np.empty((2, 2, 2048, FRAMES), np.float32)
+    stft(signal, spec)
+    padded = np.pad(signal, [(0, 0), (1536, 1536 + FRAMES * 1024 - LENGTH)], "reflect")
+    expected = librosa.stft(padded, **SHAPE)[:, :2048] / 64
+    assert match_db(np.stack([expected.real, expected.imag], axis=1), spec) > 120
+
+
+def test_istft_matches_librosa():
+    spec = np.random.default_rng(0).standard_normal((3, 2, 2048, FRAMES), np.float32)
+    # Demucs sets two silent frames at each end, which count in the window's sum.
+    padded = np.pad(spec[:, 0] + 1j * spec[:, 1], [(0, 0), (0, 1), (2, 2)])
+    expected = librosa.istft(padded * 64, **SHAPE)[:, 3584 : 3584 + LENGTH]
+    assert match_db(expected, istft(spec, LENGTH)) > 120
