@@ -15,6 +15,10 @@ class BackendError(StemsepError):
     """No back end is left to run the network, so later tracks would fail too."""
 
 
+class ModelUnavailable(StemsepError):
+    """The model cannot be found, downloaded or read, so later tracks would fail too."""
+
+
 class Cancelled(Exception):
     """The caller's `cancel` event was set. Nothing partial is left behind."""
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 from stemsep.errors import UsageError
 
+Preset = Literal["fast", "balanced", "best"]
 Precision = Literal["auto", "fp32", "mixed", "int8"]
 Residual = Literal["other", "none"]
 Format = Literal["wav", "aiff", "flac", "mp3"]
@@ -57,7 +58,8 @@ class Output:
     depth: Depth = "source"
     mp3_bitrate: int = 320
     clip_mode: ClipMode = "rescale"
-    two_stems: str | None = None
+    two_stems: str | None = None  # this stem, and all the others as one
+    stems: tuple[str, ...] = ()  # only these; the default is all
     filename: str = "{track}/{stem}.{ext}"
 
     def __post_init__(self) -> None:
@@ -67,8 +69,26 @@ class Output:
         if self.mp3_bitrate not in MP3_BITRATES:
             rates = ", ".join(map(str, MP3_BITRATES))
             raise UsageError(f"An MP3's bitrate must be one of {rates}, not {self.mp3_bitrate}.")
+        if self.two_stems and self.stems:
+            raise UsageError("Choose either two stems or a list of stems, not both.")
         if self.depth == "float32" and self.format == "flac":
             raise UsageError("FLAC cannot hold float samples; choose WAV, or 24 bits.")
+
+
+@dataclass(frozen=True)
+class Quality:
+    """What a preset stands for."""
+
+    model: str = "htdemucs"
+    overlap: float = 0.25
+    precision: Precision = "auto"
+
+
+PRESETS: dict[Preset, Quality] = {
+    "fast": Quality(overlap=0.1),
+    "balanced": Quality(),
+    "best": Quality(model="htdemucs_ft"),
+}
 
 
 def _check_choice(name: str, value: str, choices: Any) -> None:

@@ -1,0 +1,38 @@
+"""Sample-rate conversion of a stream, with no delay and an exact length."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import soxr
+
+from stemsep_models import Samples
+
+
+def resampled_frames(frames: int, source_rate: int, target_rate: int) -> int:
+    return -(-frames * target_rate // source_rate)
+
+
+def resample(
+    blocks: Iterable[Samples], source_rate: int, target_rate: int, frames: int
+) -> Iterator[Samples]:
+    """Convert blocks [..., time], and give exactly `frames` frames in all."""
+    if source_rate != target_rate:
+        blocks = _converted(blocks, source_rate, target_rate)
+    for block in blocks:
+        if kept := min(frames, block.shape[-1]):
+            frames -= kept
+            yield block[..., :kept]
+
+
+def _converted(blocks: Iterable[Samples], source_rate: int, target_rate: int) -> Iterator[Samples]:
+    stream, shape = None, ()
+    for block in blocks:
+        rows = block.reshape(-1, block.shape[-1])
+        if stream is None:
+            stream = soxr.ResampleStream(source_rate, target_rate, len(rows), quality="VHQ")
+            shape = block.shape[:-1]
+        yield stream.resample_chunk(np.ascontiguousarray(rows.T)).T.reshape(*shape, -1)
+    if stream is not None:
+        # soxr rounds the length to the nearest frame; a little silence makes sure of the last one.
+        silence = np.zeros((source_rate // target_rate + 2, len(rows)), np.float32)
+        yield stream.resample_chunk(silence, last=True).T.reshape(*shape, -1)
