@@ -1,0 +1,31 @@
+"""Flags that several commands share. Their names are Demucs's wherever it has one."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from stemsep.options import Precision
+
+Name = Annotated[
+    str | None,
+    Option("-n", "--name", metavar="MODEL", help="htdemucs (default), htdemucs_ft or htdemucs_6s."),
+]
+Repo = Annotated[
+    Path | None,
+    Option("--repo", metavar="DIR", help="Read models from this folder instead of downloading."),
+]
+Device = Annotated[
+    str | None,
+    Option(
+        "-d",
+        "--device",
+        metavar="DEVICE",
+        help="auto (default), migraphx[:N], rocm[:N], webgpu or cpu; cuda or mps: the best GPU.",
+    ),
+]
+PrecisionFlag = Annotated[
+    Precision | None,
+    Option("--precision", help="mixed is for GPUs, and int8 for the CPU. Default: auto."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON on standard output, and nothing else.")]

@@ -1,0 +1,62 @@
+"""`stemsep models`"""
+
+import shutil
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from stemsep.cli import flags
+from stemsep.cli.console import printable, say
+from stemsep.errors import StemsepError
+from stemsep.progress import Watcher
+
+app = typer.Typer(help="List, download and export models.", no_args_is_help=True)
+
+ModelName = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+@app.command("list")
+def list_models(repo: flags.Repo = None) -> None:
+    """List the models."""
+    from stemsep.engine.models import Models
+    from stemsep_models import CATALOG
+
+    for name in Models(repo).names():
+        print(printable(f"{name:13} {CATALOG[name].summary}" if name in CATALOG else name))
+
+
+@app.command()
+def download(name: ModelName = "htdemucs") -> None:
+    """Download a model now, for use offline."""
+    from stemsep.cli.display import Display
+    from stemsep.engine.models import Models
+
+    with Display(name) as display:
+        model = Models(None).load(name, Watcher(display))
+    say(f"{model.name} is ready.")
+
+
+@app.command()
+def export(
+    name: ModelName,
+    out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE.onnx", help="Where to write.")],
+    precision: Annotated[Literal["fp32", "mixed"], typer.Option(help="Of the products.")] = "fp32",
+    repo: flags.Repo = None,
+) -> None:
+    """Write the ONNX graph that MIGraphX is given. A bag gives FILE-1.onnx, FILE-2.onnx, ..."""
+    from stemsep.cli.display import Display
+    from stemsep.engine.models import Models, model_errors
+    from stemsep.jobs.publish import publishing
+    from stemsep_models import Variant
+
+    with Display(name) as display:
+        networks = Models(repo).load(name, Watcher(display)).networks
+    for number, network in enumerate(networks, 1):
+        path = out if len(networks) == 1 else out.with_stem(f"{out.stem}-{number}")
+        try:
+            with model_errors(), publishing({name: path}) as partial:
+                shutil.copyfile(network.graph(Variant("portable", precision)).file(), partial[name])
+        except OSError as error:
+            raise StemsepError(f"Cannot write {path}: {error.strerror}.") from error
+        say(f"Wrote {path}")
