@@ -1,17 +1,21 @@
 """The chain: each segment goes to the best back end that is ready."""
 
+import sys
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import Event
 from typing import Self
 
+from stemsep.backends.amd import background
 from stemsep.backends.backend import MAX_WIDTH, TITLES
 from stemsep.backends.cpu import Cpu
 from stemsep.backends.devices import backends_for
+from stemsep.backends.failures import Absent, Failure, Interrupted, NotFinite
 from stemsep.backends.link import Link, State
-from stemsep.backends.process import TICK, Failure, Interrupted
-from stemsep.backends.runner import NotFinite, Runner
+from stemsep.backends.process import TICK
+from stemsep.backends.remedies import explained
+from stemsep.backends.runner import Runner
 from stemsep.errors import BackendError, Cancelled, StemsepError, raise_if_cancelled
 from stemsep.options import Runtime
 from stemsep_models.model import Network, Samples
@@ -37,7 +41,7 @@ class Chain:
         if self._cpu.backend.name != "cpu":
             self._cpu = Link(Cpu(runtime.precision, runtime.jobs), self._lock, self._advance)
         self._networks: dict[str, Network] = {}
-        self._announced: tuple[Link, bool] | None = None
+        self._announced = ""
         self._closed = False
 
     def start(self, networks: Sequence[Network]) -> None:
@@ -55,37 +59,53 @@ class Chain:
         """The stems [stem, 2, length] of a segment, and the name of the back end that made them."""
         links = self._links
         while True:
-            link, runner = self._wait_for(links, network, cancel)
+            link, runner = self._acquire(links, network, cancel)
             try:
                 return runner.run(network, segment, cancel), link.backend.name
             except Interrupted:
-                with self._lock:  # whoever was hit by the cause reports it
+                with self._lock:  # the segment that met the cause reports it
                     self._lock.wait(TICK)
             except Failure as failure:
                 mixed = runner.variants[network.weights_hash].precision == "mixed"
                 with self._lock:
                     links = self._recover(link, runner, failure, mixed)
+            finally:
+                with self._lock:
+                    link.busy -= 1
+                    self._retire(link)
 
     @property
     def width(self) -> int:
         """How many calls of `run` at once keep the current back end busy."""
-        link = self._current(self._links)
+        link = _best(self._links)
         runner = link.runner if link else None
         return runner.width if runner else 1
 
     @property
     def status(self) -> ChainStatus:
         gpu = next((each.compile[0] for each in self._links if each.state is State.COMPILING), None)
-        link = self._current(self._links)
+        link = _best(self._links)
         if link is None or (runner := link.runner) is None:
             return ChainStatus(compiling_for=gpu)
-        return ChainStatus(link.backend.name, runner.device, _precision(runner), gpu)
+        return ChainStatus(link.backend.name, runner.device, runner.precision, gpu)
 
     def close(self) -> None:
+        """End every worker. A compile goes on, unless this is on the way out from a Ctrl-C."""
         with self._lock:
+            compiling = self._links[0].backend.name == "migraphx" and self._links[0].state in (
+                State.OPENING,
+                State.COMPILING,
+            )
             self._closed = True
             self._reset()
             self._lock.notify_all()
+        if compiling and isinstance(sys.exception(), KeyboardInterrupt | Cancelled):
+            background.stop(unless_shared=True)
+        elif compiling and background.running():
+            self._notify(
+                "MIGraphX finishes compiling in the background, for the next run; "
+                "'stemsep compile --stop' ends it."
+            )
 
     def __enter__(self) -> Self:
         return self
@@ -97,20 +117,20 @@ class Chain:
         for link in (*self._links, self._cpu):
             link.reset()
 
-    def _current(self, links: Collection[Link]) -> Link | None:
-        """The one to use, or to wait for: a race between loads must not decide the output."""
-        left = [link for link in links if link.state is not State.DROPPED]
-        return next((link for link in left if link.state is not State.COMPILING), None) or next(
-            iter(left), None
-        )
-
     def _advance(self) -> None:
-        link = self._current(self._links)
+        link = _best(self._links)
         if link and link.state is State.IDLE and self._networks and not self._closed:
             link.open(list(self._networks.values()))
         self._lock.notify_all()
 
-    def _wait_for(
+    def _retire(self, link: Link) -> None:
+        """Give back the memory of a back end that a better one has taken over from."""
+        best = _best(self._links)
+        replaced = best is not None and best is not link and best.state is State.READY
+        if replaced and link.state is State.READY and not link.busy:
+            link.reset()
+
+    def _acquire(
         self, links: list[Link], network: Network, cancel: Event | None
     ) -> tuple[Link, Runner]:
         with self._lock:
@@ -118,51 +138,71 @@ class Chain:
                 raise_if_cancelled(cancel)
                 if network.weights_hash not in self._networks:
                     self.start([*self._networks.values(), network])
-                link = self._current(links) or self._current(self._links)
+                link = _best(links)
                 if link is None:
                     raise self._no_backend()
                 if link.state is State.IDLE:
                     link.open(list(self._networks.values()))
+                if links is self._links:
+                    self._announce(link)
                 if link.runner is not None:
-                    if links is self._links:
-                        self._announce(link, link.runner)
+                    link.busy += 1
                     return link, link.runner
                 self._lock.wait(TICK)
         raise Cancelled
 
     def _recover(self, link: Link, runner: Runner, failure: Failure, mixed: bool) -> list[Link]:
         """Decide where a failed segment is redone."""
-        title = TITLES[link.backend.name]
+        title, plain = TITLES[link.backend.name], explained(failure)
         rest = self._links[self._links.index(link) + 1 :] if link in self._links else []
         if not isinstance(failure, NotFinite):
-            link.strike(runner, failure)
+            link.strike(runner, plain)
             self._advance()
         elif mixed:
             rest = [self._cpu]
-        elif self._current(rest) is None:
-            raise StemsepError(f"A segment failed on {title}: {failure}.")
-        following = self._current(rest or [link])
-        if following is not None:
+        elif _best(rest) is None:  # the input is the likely cause, so other tracks may work
+            raise StemsepError(f"A segment failed on {title}: {plain}.")
+        if _best(rest) is None:
+            rest = [link]
+        if following := _best(rest):
             where = TITLES[following.backend.name]
-            self._notify(f"A segment failed on {title} ({failure}); redoing it on {where}.")
-        return rest or [link]
+            self._notify(f"A segment failed on {title} ({plain}); redoing it on {where}.")
+        return rest
 
-    def _announce(self, link: Link, runner: Runner) -> None:
-        if self._announced == (link, True):
+    def _announce(self, link: Link) -> None:
+        """Say what is in use and why nothing better is, whenever that changes."""
+        if link.runner is not None:
+            title, runner = TITLES[link.backend.name], link.runner
+            line = f"Separating on {title} ({runner.device}, {runner.precision})"
+        elif link.state is State.COMPILING:
+            line = "Compiling for {}, once: {}".format(*link.compile)
+        else:
             return
-        self._announced = (link, True)
-        line = f"Separating on {TITLES[link.backend.name]} ({runner.device}, {_precision(runner)})"
         for better in self._links[: self._links.index(link)]:
-            line += f"; not on {TITLES[better.backend.name]}: {better.error}"
-        self._notify(line + ".")
+            if better.state is State.COMPILING:
+                line += f" while MIGraphX compiles for {better.compile[0]}"
+            elif not isinstance(better.error, Absent):
+                line += f". Not on {TITLES[better.backend.name]}: {_clause(better.error)}"
+        if line != self._announced:
+            self._announced = line
+            self._notify(f"{line}.")
+            for other in self._links:
+                self._retire(other)
 
     def _no_backend(self) -> Exception:
-        error = self._links[-1].error
-        if error is not None and not isinstance(error, Failure | OSError):
-            return error
-        reasons = [f"on {TITLES[link.backend.name]}: {link.error}" for link in self._links]
-        return BackendError(f"Cannot separate {'; nor '.join(reasons)}.")
+        links = [each for each in dict.fromkeys([*self._links, self._cpu]) if each.error]
+        last = links[-1].error
+        if last is not None and not isinstance(last, Failure | OSError):
+            return last
+        reasons = [f"on {TITLES[link.backend.name]}: {_clause(link.error)}" for link in links]
+        return BackendError(f"Cannot separate {'. Nor '.join(reasons)}.")
 
 
-def _precision(runner: Runner) -> str:
-    return " and ".join(sorted({variant.precision for variant in runner.variants.values()}))
+def _best(links: list[Link]) -> Link | None:
+    """The one to use or to wait for. Waiting keeps a race between loads out of the output."""
+    left = [link for link in links if link.state is not State.DROPPED]
+    return min(left, key=lambda link: link.state is State.COMPILING, default=None)
+
+
+def _clause(error: Exception | None) -> str:
+    return str(error).rstrip(".")

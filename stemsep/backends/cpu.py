@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from stemsep.backends import tuning
 from stemsep.backends.backend import MAX_WIDTH, Opening
-from stemsep.backends.process import Launch
+from stemsep.backends.process import Launch, Worker
 from stemsep.backends.runner import Runner
 from stemsep.options import Precision
 from stemsep_models.model import Variant
@@ -23,7 +23,8 @@ class Cpu:
         plan = tuning.cpu_plan(min(self.jobs, MAX_WIDTH))
         variant = Variant("cpu", "int8" if self.precision == "int8" else "fp32")
         launch = Launch("cpu", lanes=plan.lanes, slots=min(plan.slots, MAX_WIDTH))
-        runner = Runner(launch, [(each, variant) for each in opening.networks], opening.scope)
+        graphs = [(network, variant) for network in opening.networks]
+        runner = Runner(Worker(launch, opening.scope), graphs)
         threads = plan.lanes * plan.threads
         runner.device = f"{threads} thread{'s' * (threads > 1)}"
         for network in opening.networks:

@@ -8,17 +8,15 @@ import numpy as np
 from stemsep.backends import limits
 from stemsep.backends.backend import Opening
 from stemsep.backends.cpu import Cpu
-from stemsep.backends.process import Failure, Scope
+from stemsep.backends.failures import Failure, Wrong
 from stemsep.backends.runner import Runner
+from stemsep.backends.scope import Scope
+from stemsep.errors import BackendError
 from stemsep.paths import cache_dir
 from stemsep_models.model import Network, Samples
 
 REQUIRED_DB = {"fp32": 60.0, "mixed": 45.0}
 VERSION = 1  # of the signal
-
-
-class Mismatch(Failure):
-    """It ran, and its answer is wrong."""
 
 
 def segment(network: Network) -> Samples:
@@ -40,9 +38,12 @@ def reference(network: Network, scope: Scope) -> Samples:
     path = cache_dir() / "known" / name
     with suppress(Exception), np.load(path) as stored:  # missing, or its checksum fails
         return np.asarray(stored["stems"], np.float32)
-    runner = Cpu("fp32", jobs=1).open(Opening([network], scope))
-    stems = runner.run(network, segment(network), scope.cancel)
-    runner.close()
+    try:
+        runner = Cpu("fp32", jobs=1).open(Opening([network], scope))
+        stems = runner.run(network, segment(network), scope.cancel)
+    except Failure as failure:  # no fault of the GPU's, so it must not be held against it
+        raise BackendError(f"The CPU cannot answer the known segment: {failure}.") from failure
+    runner.worker.kill()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{uuid.uuid4().hex}.npz")
     try:
@@ -59,13 +60,14 @@ def match_db(expected: Samples, actual: Samples) -> float:
     return float(10 * np.log10(signal / max(error, signal * 1e-20)))
 
 
-def check(runner: Runner, network: Network, scope: Scope) -> float:
+def check(runner: Runner, network: Network) -> float:
     """The match in dB. This is the warm-up run too, so it costs a warm start one segment."""
-    stems = runner.run(network, segment(network), scope.cancel, limits.load_seconds())
+    scope = runner.worker.scope
+    stems = runner.run(network, segment(network), scope.cancel, limits.load())
     match = match_db(reference(network, scope), stems)
     precision = runner.variants[network.weights_hash].precision
     if not match >= REQUIRED_DB[precision]:
-        raise Mismatch(
+        raise Wrong(
             f"its answer to the known segment matches the CPU's to {match:.0f} dB, "
             f"and {precision} needs {REQUIRED_DB[precision]:.0f} dB"
         )

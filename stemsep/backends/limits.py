@@ -1,17 +1,42 @@
-"""How long a worker may take. Each limit has an environment variable."""
+"""What a worker may take, and the measuring of it. Each limit has an environment variable."""
 
+import math
 import os
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
 
 from stemsep.errors import UsageError
 
-
-def segment_seconds(on_gpu: bool) -> float:
-    return _setting("STEMSEP_SEGMENT_TIMEOUT", 60 if on_gpu else 600)
+GIB = 2**30
 
 
-def load_seconds() -> float:
-    """Covers a first segment too, during which a GPU builds and picks its kernels."""
-    return _setting("STEMSEP_LOAD_TIMEOUT", 600)
+@dataclass(frozen=True)
+class Limit:
+    seconds: float
+    memory: float = math.inf  # resident bytes, with the worker's children
+
+
+def segment(on_gpu: bool) -> Limit:
+    return Limit(_setting("STEMSEP_SEGMENT_TIMEOUT", 60 if on_gpu else 600))
+
+
+def load() -> Limit:
+    """For loading a graph, and for its first segment, in which a GPU picks its kernels."""
+    return Limit(_setting("STEMSEP_LOAD_TIMEOUT", 600))
+
+
+def cached_load() -> Limit:
+    """Short, because a provider that cannot read a program compiles it again without a word."""
+    return Limit(_setting("STEMSEP_LOAD_TIMEOUT", 60))
+
+
+def compiling(minutes: float | None = None, gib: float | None = None) -> Limit:
+    minutes = minutes or _setting("STEMSEP_COMPILE_MINUTES", 90)
+    gib = gib or _setting("STEMSEP_COMPILE_MEMORY", psutil.virtual_memory().total * 0.6 // GIB or 1)
+    return Limit(minutes * 60, gib * GIB)
 
 
 def _setting(variable: str, default: float) -> float:
@@ -23,3 +48,44 @@ def _setting(variable: str, default: float) -> float:
     if not value > 0:
         raise UsageError(f"{variable} must be a number above 0, not {text!r}.")
     return value
+
+
+class Meter:
+    """The time and memory that a process and its children have taken.
+
+    Time in which they wanted a CPU and got none is left out. Time asleep counts, as in a deadlock.
+    """
+
+    def __init__(self, pid: int) -> None:
+        self.seconds = 0.0
+        self.memory = 0
+        self._pid = pid
+        self._cpu: float | None = None
+
+    def sample(self, interval: float) -> None:
+        """`interval` is the nominal time since the last sample, so a suspend adds nothing."""
+        cpu, memory, held_back = 0.0, 0, False
+        with suppress(psutil.Error):
+            root = psutil.Process(self._pid)
+            for process in (root, *root.children(recursive=True)):
+                with suppress(psutil.Error):
+                    cpu += sum(process.cpu_times()[:4])
+                    memory += process.memory_info().rss
+                    held_back = held_back or _wants_cpu(process)
+        if self._cpu is not None:
+            self.seconds += min(max(cpu - self._cpu, 0), interval) if held_back else interval
+        self._cpu, self.memory = cpu, memory
+
+    def excess(self, limit: Limit) -> str | None:
+        if self.memory > limit.memory:
+            return f"its worker took more than {limit.memory / GIB:g} GiB of memory"
+        if self.seconds > limit.seconds:
+            return f"its worker hung, with no answer in {limit.seconds:g} s"
+        return None
+
+
+def _wants_cpu(process: psutil.Process) -> bool:
+    if sys.platform != "linux":  # only there does a thread's state tell
+        return False
+    states = {psutil.Process(thread.id).status() for thread in process.threads()}
+    return bool(states & {psutil.STATUS_RUNNING, psutil.STATUS_STOPPED})

@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
 from stemsep.backends.backend import Backend, Opening
-from stemsep.backends.process import Failure, Interrupted, Scope
+from stemsep.backends.failures import Absent, Failure, Interrupted
+from stemsep.backends.remedies import explained
 from stemsep.backends.runner import Runner
+from stemsep.backends.scope import Scope
 from stemsep.errors import Cancelled
 from stemsep_models.model import Network
 
@@ -32,12 +34,13 @@ class Link:
         self.runner: Runner | None = None
         self.error: Exception | None = None  # why it was dropped
         self.compile = ("", "")  # the GPU and the stage, while it compiles
+        self.busy = 0  # segments in it
         self._lock, self._changed = lock, changed
         self._scope = Scope()
         self._strikes = 0
 
     def open(self, networks: Sequence[Network]) -> None:
-        self.state, self._scope = State.OPENING, Scope()
+        self.state, self._scope, self.compile = State.OPENING, Scope(), ("", "")
         threading.Thread(target=self._open, args=(networks, self._scope), daemon=True).start()
 
     def reset(self) -> None:
@@ -66,12 +69,15 @@ class Link:
                     self.state, self.compile = State.COMPILING, (gpu, stage)
                     self._changed()
 
-        self.compile = ("", "")
         outcome: Runner | Exception
         try:
             outcome = self.backend.open(Opening(networks, scope, compiling))
         except (Cancelled, Interrupted):
             outcome = Failure("its worker was stopped")
+        except Absent as absent:
+            outcome = absent
+        except Failure as failure:
+            outcome = explained(failure)
         except Exception as error:  # handed to whoever waits for this back end
             outcome = error
         with self._lock:

@@ -7,30 +7,25 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from stemsep.errors import Cancelled, raise_if_cancelled
+from stemsep.backends import limits
+from stemsep.backends.failures import Died, Failure, Interrupted, OverLimit
+from stemsep.backends.limits import Limit, Meter
+from stemsep.backends.scope import Scope
+from stemsep.backends.worker import memory
+from stemsep.errors import raise_if_cancelled
 
 TICK = 0.05  # how often a wait looks at its cancel event, in seconds
+TICKS_PER_SAMPLE = 10
 LOG_LINES = 400
-
-
-class Failure(Exception):
-    """A back end cannot do what was asked. The text is the reason, as a clause."""
-
-    def __init__(self, reason: str, log: str = "") -> None:
-        super().__init__(reason)
-        self.log = log
-
-
-class Interrupted(Exception):
-    """The worker went away for a reason that had nothing to do with this request."""
 
 
 @dataclass(frozen=True)
@@ -39,20 +34,27 @@ class Launch:
 
     route: str
     python: str = sys.executable
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str | None] = field(default_factory=dict)  # None unsets
     lanes: int = 1  # segments that it works on at once
     slots: int = 1  # segments that may be on their way at once
 
 
-def detached() -> dict[str, Any]:
+def changed_environment(changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+
+
+def own_group() -> dict[str, Any]:
     """Arguments for Popen that keep the terminal's Ctrl-C away from the child."""
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
-    return {"start_new_session": True}
+    return {"process_group": 0}
 
 
 class Worker:
-    def __init__(self, launch: Launch, descriptors: tuple[int, ...] = ()) -> None:
+    def __init__(self, launch: Launch, scope: Scope) -> None:
+        """Returns at once, while the worker imports its runtime."""
+        self.launch, self.scope = launch, scope
+        self.shared = memory.Shared()
         self._log: deque[str] = deque(maxlen=LOG_LINES)
         self._pending: dict[int, Future[Any]] = {}
         self._ids = itertools.count()
@@ -62,11 +64,15 @@ class Worker:
         self._verdict: Exception | None = None
         started: Future[subprocess.Popen[bytes]] = Future()
         # Linux kills the worker when the thread that started it ends, so its reader starts it.
-        self._reader = threading.Thread(
-            target=self._live, args=(launch, descriptors, started), daemon=True
-        )
+        self._reader = threading.Thread(target=self._live, args=(started,), daemon=True)
         self._reader.start()
-        self._process = started.result()
+        try:
+            self._process = started.result()
+        except Failure:
+            self.shared.close()
+            raise
+        scope.add(self.kill)
+        self._opened = self.send("open", route=launch.route)
 
     @property
     def pid(self) -> int:
@@ -92,16 +98,27 @@ class Worker:
                 self._process.stdin.flush()
         return answer
 
-    def result(self, answer: Future[Any], limit: float, cancel: threading.Event | None) -> Any:
-        """Wait for an answer. A worker that answers nobody for `limit` seconds is killed."""
-        silent, answers = 0.0, self._answers
-        while not wait([answer], TICK).done:
+    def result(self, answer: Future[Any], limit: Limit, cancel: threading.Event | None) -> Any:
+        """Wait for an answer. A worker that answers nobody within the limit is killed."""
+        meter, answers = Meter(self.pid), self._answers
+        for tick in itertools.count(1):
+            if wait([answer], TICK).done:
+                break
             raise_if_cancelled(cancel)
-            # Counting ticks leaves out the time for which the machine or this process slept.
-            silent, answers = silent + TICK if answers == self._answers else 0, self._answers
-            if silent > limit:
-                self.kill(Failure(f"its worker hung, with no answer in {limit:g} s", self.log))
+            if answers != self._answers:
+                meter, answers = Meter(self.pid), self._answers
+            if tick % TICKS_PER_SAMPLE == 0:
+                meter.sample(TICK * TICKS_PER_SAMPLE)
+                if excess := meter.excess(limit):
+                    self.kill(OverLimit(excess, self.log))
         return answer.result()
+
+    def ask(self, do: str, limit: Limit, **arguments: Any) -> Any:
+        return self.result(self.send(do, **arguments), limit, self.scope.cancel)
+
+    def describe(self) -> dict[str, Any]:
+        """What the runtime says of itself. Raises Failure if it did not load."""
+        return dict(self.result(self._opened, limits.load(), self.scope.cancel))
 
     def kill(self, verdict: Exception | None = None) -> None:
         """The oldest open request raises `verdict`, and the others raise Interrupted."""
@@ -117,9 +134,8 @@ class Worker:
         self._reader.join(1)  # a process inside a stuck driver call cannot be reaped
         self._end(Interrupted())
 
-    def _live(
-        self, launch: Launch, descriptors: tuple[int, ...], started: Future[subprocess.Popen[bytes]]
-    ) -> None:
+    def _live(self, started: Future[subprocess.Popen[bytes]]) -> None:
+        launch = self.launch
         try:
             process = subprocess.Popen(
                 [launch.python, str(Path(__file__).with_name("worker")), str(launch.lanes)],
@@ -127,9 +143,9 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 # NumPy only copies here, and its idle BLAS threads would spin at the start.
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", **launch.environment},
-                pass_fds=descriptors,
-                **detached(),
+                env=changed_environment({"OPENBLAS_NUM_THREADS": "1", **launch.environment}),
+                pass_fds=self.shared.descriptors,
+                **own_group(),
             )
         except OSError as error:
             started.set_exception(Failure(f"cannot start {launch.python}: {error.strerror}"))
@@ -143,7 +159,7 @@ class Worker:
                 self._receive(line)
         status = process.wait()
         logger.join(0.5)
-        self._end(Failure(f"its worker {_describe_exit(status)}", self.log))
+        self._end(Died(f"its worker {_describe_exit(status)}", self.log, status))
         with suppress(OSError):
             process.stdin.close()
 
@@ -154,7 +170,8 @@ class Worker:
                 self._log.append(line.decode(errors="replace").rstrip())
 
     def _receive(self, line: bytes) -> None:
-        if not line.startswith(b'{"id": '):  # printed while the interpreter was starting
+        # A start-up script may print to the pipe, and a kill may cut a line short.
+        if not (line.startswith(b'{"id": ') and line.endswith(b"\n")):
             return
         reply = json.loads(line)
         with self._lock:
@@ -163,7 +180,7 @@ class Worker:
         if answer is None:
             return
         if "error" in reply:
-            threading.Event().wait(TICK)  # lets the log catch up
+            time.sleep(TICK)  # lets the log catch up
             answer.set_exception(Failure(reply["error"], self.log))
         else:
             answer.set_result(reply["result"])
@@ -172,6 +189,7 @@ class Worker:
         with self._lock:
             if not self._ended:
                 self._ended, self._verdict = True, self._verdict or verdict
+                self.shared.close()
             for answer in self._pending.values():
                 answer.set_exception(self._take_verdict())
             self._pending.clear()
@@ -186,35 +204,3 @@ def _describe_exit(status: int) -> str:
     if status >= 0:
         return f"exited with status {status}"
     return f"died of signal {-status} ({signal.strsignal(-status)})"
-
-
-class Scope:
-    """Ends everything that was started in it, from any thread."""
-
-    def __init__(self, cancel: threading.Event | None = None) -> None:
-        self.cancel = cancel or threading.Event()  # waits in this scope watch it
-        self._owns_cancel = cancel is None
-        self._closers: list[Callable[[], None]] | None = []
-        self._lock = threading.Lock()
-
-    def add(self, close: Callable[[], None]) -> None:
-        with self._lock:
-            if self._closers is not None:
-                self._closers.append(close)
-                return
-        close()
-        raise Cancelled
-
-    def close(self) -> None:
-        if self._owns_cancel:
-            self.cancel.set()
-        with self._lock:
-            closers, self._closers = self._closers or [], None
-        for close in closers:
-            close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()

@@ -2,17 +2,17 @@
 
 import math
 import mmap
-import os
 import queue
 from collections.abc import Sequence
 from contextlib import suppress
 from threading import Event
-from typing import Any
 
 import numpy as np
 
 from stemsep.backends import limits
-from stemsep.backends.process import TICK, Failure, Interrupted, Launch, Scope, Worker
+from stemsep.backends.failures import Interrupted, NotFinite
+from stemsep.backends.limits import Limit
+from stemsep.backends.process import TICK, Worker
 from stemsep.backends.worker import memory
 from stemsep.backends.worker.routes import Settings
 from stemsep.errors import raise_if_cancelled
@@ -21,58 +21,37 @@ from stemsep_models.model import Graph, Network, Samples, Variant
 ALIGNMENT = 4096
 
 
-class NotFinite(Failure):
-    def __init__(self) -> None:
-        super().__init__("it returned NaN or infinity")
-
-
 class Runner:
-    def __init__(
-        self, launch: Launch, graphs: Sequence[tuple[Network, Variant]], scope: Scope
-    ) -> None:
-        """Starts the worker, which imports its runtime while the caller prepares the graphs."""
-        self.width = launch.slots
+    def __init__(self, worker: Worker, graphs: Sequence[tuple[Network, Variant]]) -> None:
+        self.worker = worker
+        self.width = worker.launch.slots
         self.device = ""  # for people to read; whoever opens the back end knows it
         self.last_seconds = 0.0  # what the network took for the latest segment
         self.variants = {network.weights_hash: variant for network, variant in graphs}
-        self._graphs = {net.weights_hash: net.graph(variant) for net, variant in graphs}
-        self._limit = limits.segment_seconds(on_gpu=launch.route != "cpu")
-        self._cancel = scope.cancel
+        self._graphs = {network.weights_hash: network.graph(variant) for network, variant in graphs}
+        self._limit = limits.segment(on_gpu=worker.launch.route != "cpu")
 
         slot_size = max(_layouts(graph)[1] for graph in self._graphs.values())
-        size = slot_size * launch.slots
+        size = slot_size * self.width
         # Last in, first out: a slot that is never needed is never touched, and takes no memory.
         self._free: queue.LifoQueue[int] = queue.LifoQueue()
         for slot in range(0, size, slot_size):
             self._free.put(slot)
-        address = memory.create(size)
-        descriptors = (address,) if isinstance(address, int) else ()
-        try:
-            self._memory: mmap.mmap | None = memory.attach(address, size)
-            self.worker = Worker(launch, descriptors)
-        finally:
-            for descriptor in descriptors:
-                os.close(descriptor)
-        scope.add(self.close)
-        self._opened = self.worker.send("open", route=launch.route)
-        self.worker.send("attach", address=address, size=size)
+        worker.shared.allocate(size)
+        worker.send("attach", address=worker.shared.address, size=size)
 
-    def describe(self) -> dict[str, Any]:
-        """What the runtime says of itself. Raises Failure if it did not load."""
-        return dict(self.worker.result(self._opened, limits.load_seconds(), self._cancel))
+    @property
+    def precision(self) -> str:
+        return " and ".join(sorted({variant.precision for variant in self.variants.values()}))
 
-    def load(self, network: Network, settings: Settings, limit: float | None = None) -> None:
-        name = network.weights_hash
-        graph = self._graphs[name]
-        path = str(graph.file())
-        self.describe()
-        loaded = self.worker.send(
-            "load", name=name, path=path, settings=settings, layouts=_layouts(graph)[0]
-        )
-        self.worker.result(loaded, limit or limits.load_seconds(), self._cancel)
+    def load(self, network: Network, settings: Settings, limit: Limit | None = None) -> None:
+        graph = self._graphs[network.weights_hash]
+        request = {"path": str(graph.file()), "settings": settings, "layouts": _layouts(graph)[0]}
+        self.worker.describe()
+        self.worker.ask("load", limit or limits.load(), name=network.weights_hash, **request)
 
     def run(
-        self, network: Network, segment: Samples, cancel: Event | None, limit: float | None = None
+        self, network: Network, segment: Samples, cancel: Event | None, limit: Limit | None = None
     ) -> Samples:
         """The transforms run in the calling thread, beside the network's work for other threads."""
         graph = self._graphs[network.weights_hash]
@@ -94,15 +73,12 @@ class Runner:
             raise NotFinite
         return stems
 
-    def close(self) -> None:
-        self._memory = None  # unmapped with its last view
-        self.worker.kill()
-
     def _take_slot(self, cancel: Event | None) -> tuple[int, mmap.mmap]:
-        while (shared := self._memory) is not None:
+        while (shared := self.worker.shared.memory) is not None:
             raise_if_cancelled(cancel)
             with suppress(queue.Empty):
                 return self._free.get(timeout=TICK), shared
+        self.worker.send("run").result()  # it has ended, so this raises the reason
         raise Interrupted
 
 

@@ -3,11 +3,10 @@
 import os
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
-from stemsep.backends import known, tuning
+from stemsep.backends import hardware, known, tuning
 from stemsep.backends.backend import Opening
-from stemsep.backends.process import Launch
+from stemsep.backends.process import Launch, Worker
 from stemsep.backends.runner import Runner
 from stemsep.options import Precision
 from stemsep_models.model import Variant
@@ -19,8 +18,7 @@ class WebGpu:
     name = "webgpu"
 
     def expected(self) -> bool:
-        nodes = ("dri/renderD*", "nvidia[0-9]*", "dxg")
-        return sys.platform != "linux" or any(any(Path("/dev").glob(node)) for node in nodes)
+        return hardware.may_have_gpu()
 
     def launch(self) -> Launch:
         environment = {}
@@ -37,9 +35,15 @@ class WebGpu:
     def open(self, opening: Opening) -> Runner:
         variant = Variant("webgpu", "mixed" if self.precision == "mixed" else "fp32")
         graphs = [(network, variant) for network in opening.networks]
-        runner = Runner(self.launch(), graphs, opening.scope)
-        runner.device = runner.describe()["device"] or "GPU"
+        runner = Runner(Worker(self.launch(), opening.scope), graphs)
+        runner.device = device_name(runner.worker)
         for network in opening.networks:
             runner.load(network, tuning.webgpu_settings())
-            known.check(runner, network, opening.scope)
+            known.check(runner, network)
         return runner
+
+
+def device_name(worker: Worker) -> str:
+    """Windows names its adapters. Elsewhere, go by the GPU that WebGPU should prefer."""
+    best = next((gpu.name for gpu in hardware.gpus()), "GPU")
+    return str(worker.describe()["device"] or best)

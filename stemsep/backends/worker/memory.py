@@ -5,6 +5,7 @@ import mmap
 import os
 import sys
 import tempfile
+import threading
 import uuid
 from collections.abc import Mapping, Sequence
 
@@ -16,17 +17,35 @@ Address = int | str  # an inherited file descriptor, or on Windows the mapping's
 Layout = Mapping[str, tuple[int, Sequence[int]]]  # name: (byte offset in a slot, shape)
 
 
-def create(size: int) -> Address:
-    """Has no name in any folder, so nothing is left when its users are killed."""
-    if sys.platform == "win32":
-        return f"stemsep-{uuid.uuid4().hex}"
-    if hasattr(os, "memfd_create"):
-        descriptor = os.memfd_create("stemsep")
-    else:
-        with tempfile.TemporaryFile() as file:
-            descriptor = os.dup(file.fileno())
-    os.ftruncate(descriptor, size)
-    return descriptor
+class Shared:
+    """The owner's side. It has no name in any folder, so a kill leaves nothing behind."""
+
+    def __init__(self) -> None:
+        self.address: Address
+        if sys.platform == "win32":
+            self.address = f"stemsep-{uuid.uuid4().hex}"
+        elif hasattr(os, "memfd_create"):
+            self.address = os.memfd_create("stemsep")
+        else:
+            with tempfile.TemporaryFile() as file:
+                self.address = os.dup(file.fileno())
+        self.descriptors = (self.address,) if isinstance(self.address, int) else ()
+        self.memory: mmap.mmap | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def allocate(self, size: int) -> None:
+        with self._lock:
+            if not self._closed:
+                for descriptor in self.descriptors:
+                    os.ftruncate(descriptor, size)
+                self.memory = attach(self.address, size)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed, self.memory = True, None  # it is unmapped with its last view
+            for descriptor in self.descriptors:
+                os.close(descriptor)
 
 
 def attach(address: Address, size: int) -> mmap.mmap:

@@ -1,6 +1,7 @@
 """Each way to turn an ONNX file into something that runs."""
 
-import os
+import importlib.util
+import re
 from collections.abc import Callable
 from typing import Any, Protocol, TypedDict
 
@@ -11,6 +12,11 @@ from .memory import Arrays
 Program = Callable[[Arrays, Arrays], None]  # reads the inputs and fills the outputs
 
 MICROSOFT = 0x1414  # the vendor of Windows's software adapter
+NOT_INSTALLED = "not installed"  # the whole text of the error for a route that is not there
+# An ONNX model without a node, whose one input is its output.
+EMPTY_MODEL = bytes.fromhex(
+    "08083a251201675a0f0a0178120a0a08080112040a020801620f0a0178120a0a08080112040a02080142040a001011"
+)
 
 
 class Settings(TypedDict, total=False):
@@ -20,6 +26,7 @@ class Settings(TypedDict, total=False):
     config: dict[str, str]  # its configuration entries
     provider: dict[str, str]  # the provider's options
     shared_arena: dict[str, int]  # one arena for all graphs, with this onnxruntime.OrtArenaCfg
+    program: str  # for MIGraphX's own module: the compiled program, made if it is missing
     bind_outputs: bool  # write outputs in place instead of copying them there
 
 
@@ -28,27 +35,36 @@ class Route(Protocol):
 
     def describe(self) -> dict[str, Any]: ...
 
+    def probe(self) -> None:
+        """Load the libraries and reach the device, without compiling anything."""
+
     def load(self, path: str, settings: Settings) -> Program: ...
+
+
+def installed(module: str) -> Any:
+    if importlib.util.find_spec(module) is None:
+        raise RuntimeError(NOT_INSTALLED)
+    return importlib.import_module(module)
 
 
 class Provider:
     """A provider that is built into ONNX Runtime."""
 
     def __init__(self, name: str) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        self.ort, self.name = onnxruntime, name
+        self.ort, self.name = installed("onnxruntime"), name
+        self.ort.disable_telemetry_events()
+        self._register()
         self._has_arena = False
 
     def describe(self) -> dict[str, Any]:
-        return {"build": f"onnxruntime {self.ort.__version__}"}
+        commit = re.findall(r"git-commit-id=(\w+)", self.ort.get_build_info())
+        return {"build": " ".join(["onnxruntime", self.ort.__version__, *commit])}
+
+    def probe(self) -> None:
+        self._open(EMPTY_MODEL, {})
 
     def load(self, path: str, settings: Settings) -> Program:
-        session = self._session(path, self._options(settings), settings.get("provider", {}))
-        session.disable_fallback()
-        if session.get_providers()[0] != self.name:
-            raise RuntimeError(f"ONNX Runtime did not use {self.name}")
+        session = self._open(path, settings)
 
         def run_in_place(inputs: Arrays, outputs: Arrays) -> None:
             binding = session.io_binding()
@@ -65,9 +81,20 @@ class Provider:
 
         return run_in_place if settings.get("bind_outputs") else run_and_copy
 
-    def _session(self, path: str, options: Any, provider: dict[str, str]) -> Any:
+    def _register(self) -> None:
+        if self.name not in self.ort.get_available_providers():
+            raise RuntimeError(NOT_INSTALLED)
+
+    def _open(self, model: str | bytes, settings: Settings) -> Any:
+        session = self._session(model, self._options(settings), settings.get("provider", {}))
+        session.disable_fallback()
+        if session.get_providers()[0] != self.name:
+            raise RuntimeError(f"ONNX Runtime did not use {self.name}")
+        return session
+
+    def _session(self, model: str | bytes, options: Any, provider: dict[str, str]) -> Any:
         providers = [(self.name, provider)]
-        return self.ort.InferenceSession(path, options, providers=providers, enable_fallback=0)
+        return self.ort.InferenceSession(model, options, providers=providers, enable_fallback=0)
 
     def _options(self, settings: Settings) -> Any:
         options = self.ort.SessionOptions()
@@ -95,20 +122,21 @@ class Plugin(Provider):
     """A provider that comes in a package of its own."""
 
     def __init__(self, package: Any) -> None:
+        self.package = package
         super().__init__(package.get_ep_name())
-        self.ort.register_execution_provider_library(self.name, package.get_library_path())
+
+    def _register(self) -> None:
+        self.ort.register_execution_provider_library(self.name, self.package.get_library_path())
         self.devices = [each for each in self.ort.get_ep_devices() if each.ep_name == self.name]
 
-    def _session(self, path: str, options: Any, provider: dict[str, str]) -> Any:
+    def _session(self, model: str | bytes, options: Any, provider: dict[str, str]) -> Any:
         options.add_provider_for_devices(self.devices[:1], provider)
-        return self.ort.InferenceSession(path, options, enable_fallback=0)
+        return self.ort.InferenceSession(model, options, enable_fallback=0)
 
 
 class WebGpu(Plugin):
     def __init__(self) -> None:
-        import onnxruntime_ep_webgpu
-
-        super().__init__(onnxruntime_ep_webgpu)
+        super().__init__(installed("onnxruntime_ep_webgpu"))
         self.devices = [each for each in self.devices if each.device.vendor_id != MICROSOFT]
         if not self.devices:
             raise RuntimeError("Failed to get a WebGPU adapter: no GPU is listed")
@@ -117,11 +145,3 @@ class WebGpu(Plugin):
         hardware = [dict(each.device.metadata) for each in self.devices]
         best = min(hardware, key=lambda each: int(each.get("DxgiHighPerformanceIndex", 0)))
         return {**super().describe(), "device": best.get("Description")}
-
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-ROUTES: dict[str, Callable[[], Route]] = {
-    "cpu": lambda: Provider("CPUExecutionProvider"),
-    "webgpu": WebGpu,
-}

@@ -7,12 +7,20 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NoReturn, TextIO
 
-from . import memory, routes
+from . import amd, memory, routes
 
 PR_SET_PDEATHSIG = 1
+ROUTES: dict[str, Callable[[], routes.Route]] = {
+    "cpu": lambda: routes.Provider("CPUExecutionProvider"),
+    "webgpu": routes.WebGpu,
+    "migraphx": amd.migraphx_provider,
+    "native": amd.Native,
+    "rocm": lambda: routes.Provider("ROCMExecutionProvider"),
+}
 
 
 class Service:
@@ -22,8 +30,11 @@ class Service:
         self._graphs: dict[str, tuple[routes.Program, memory.Layout, memory.Layout]] = {}
 
     def open(self, route: str) -> dict[str, Any]:
-        self._route = routes.ROUTES[route]()
+        self._route = ROUTES[route]()
         return self._route.describe()
+
+    def probe(self) -> None:
+        self._route.probe()
 
     def attach(self, address: memory.Address, size: int) -> None:
         self._memory = memory.attach(address, size)
@@ -45,6 +56,7 @@ class Service:
 
 def main() -> NoReturn:
     _die_with_parent()
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     requests, replies = _take_pipes()
     service, writing = Service(), threading.Lock()
 

@@ -1,0 +1,159 @@
+"""Starts, watches and stops the compile process, of which there is one at a time."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import psutil
+
+from stemsep.backends import records
+from stemsep.backends.amd import store
+from stemsep.backends.amd.runtimes import Target
+from stemsep.backends.failures import Failure
+from stemsep.backends.limits import Limit
+from stemsep.errors import Cancelled
+from stemsep.options import Precision
+from stemsep.paths import cache_dir
+from stemsep_models.model import Network
+
+STOPPED = "its compile was stopped"
+POLL = 0.1
+
+
+@dataclass(frozen=True)
+class Order:
+    target: Target
+    networks: Sequence[Network]
+    precision: Precision
+    limit: Limit
+    tune: bool = False
+
+
+@dataclass(frozen=True)
+class Compile:
+    """The compile that is running."""
+
+    pid: int
+    gpu: str
+    stage: str
+    last_pass: str  # the latest that MIGraphX finished
+    seconds: float
+
+
+def running() -> Compile | None:
+    if sys.platform != "linux" or not _path("lock").exists():
+        return None
+    if (lock := _try_lock()) is not None:
+        lock.close()
+        return None
+    who, progress = records.read(_path("process")), records.read(_path("progress"))
+    if not who:
+        return None
+    stage, seconds = progress.get("stage") or "starting", time.time() - who["started"]
+    return Compile(who["pid"], who["gpu"], stage, progress.get("last_pass", ""), seconds)
+
+
+def wait_for(
+    order: Order,
+    is_done: Callable[[], bool],
+    watch: Callable[[Compile], None],
+    cancel: threading.Event,
+) -> None:
+    """Have the order carried out, unless somebody else's compile makes it needless first."""
+    ours = None
+    while ours is None or ours.poll() is None:
+        if ours is None:
+            if is_done():
+                return
+            if not cancel.is_set():
+                ours = _start(order)
+        if current := running():
+            watch(current)
+        if cancel.wait(POLL):
+            if ours is not None:
+                threading.Thread(target=ours.wait, daemon=True).start()  # leaves no zombie
+            raise Cancelled
+    if ours.returncode > 0:
+        raise Failure("its compile broke off", remedy=f"see {_path('log')}")
+    if error := STOPPED if ours.returncode else records.read(_path("progress")).get("error"):
+        raise Failure(error)
+
+
+def stop(*, unless_shared: bool = False) -> bool:
+    """End the compile, if there is one; with `unless_shared`, not that of another live run."""
+    who = records.read(_path("process"))
+    if running() is None or not who:
+        return False
+    if unless_shared and who["owner"] != os.getpid() and psutil.pid_exists(who["owner"]):
+        return False
+    with suppress(psutil.Error):
+        process = psutil.Process(who["pid"])
+        if "stemsep.backends.amd.compiler" not in process.cmdline():  # a pid from a container
+            return False
+        for end in (process.terminate, process.kill):
+            end()
+            deadline = time.monotonic() + 0.7
+            while running() and time.monotonic() < deadline:
+                time.sleep(0.02)
+            if not running():
+                break
+    if lock := _try_lock():
+        with lock:
+            store.sweep("compile")
+    return True
+
+
+def report(**progress: Any) -> None:
+    """For the compile process."""
+    if progress != records.read(_path("progress")):
+        records.write(_path("progress"), progress)
+
+
+def _start(order: Order) -> subprocess.Popen[bytes] | None:
+    """The child inherits the lock, so that it is held from before its start to its death."""
+    lock = _try_lock()
+    if lock is None:
+        return None
+    with lock, tempfile.TemporaryFile() as request, _path("log").open("wb") as log:
+        for name in ("process", "progress"):
+            _path(name).unlink(missing_ok=True)
+        pickle.dump(order, request)
+        request.seek(0)
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", "stemsep.backends.amd.compiler"],
+            stdin=request,
+            stdout=log,
+            stderr=log,
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+        )
+        who = {"pid": child.pid, "owner": os.getpid(), "gpu": order.target.gpu.name}
+        records.write(_path("process"), who | {"started": time.time()})
+    return child
+
+
+def _try_lock() -> IO[bytes] | None:
+    assert sys.platform != "win32"
+    import fcntl
+
+    _path("lock").parent.mkdir(parents=True, exist_ok=True)
+    lock = _path("lock").open("ab")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        return None
+    return lock
+
+
+def _path(name: str) -> Path:
+    return cache_dir() / "compile" / name

@@ -1,0 +1,171 @@
+"""The compile process. It outlives the run that started it, and holds no pipe of that run's."""
+
+import os
+import pickle
+import re
+import shutil
+import signal
+import statistics
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from stemsep.backends import known
+from stemsep.backends.amd import background, programs, recipes, store
+from stemsep.backends.amd.background import Order
+from stemsep.backends.amd.recipes import Ladder
+from stemsep.backends.amd.store import Entry, Key, Refusal
+from stemsep.backends.failures import Died, Failure, OverLimit, Wrong
+from stemsep.backends.process import Worker
+from stemsep.backends.remedies import explained, of_the_machine
+from stemsep.backends.runner import Runner
+from stemsep.backends.scope import Scope
+from stemsep.errors import Cancelled, StemsepError
+from stemsep_models.model import ModelError, Network, Variant
+
+NICENESS = 10
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+SPARE_DISK = 64 * 2**20
+# With a limit of 1, MIGraphX records no winner and leaves repeats of a kernel uncompiled.
+QUICK = {"MIGRAPHX_MLIR_TUNE_LIMIT": "2"}
+THOROUGH = {"MIGRAPHX_MLIR_TUNE_LIMIT": None, "MIOPEN_FIND_MODE": None}
+
+
+class Compiler:
+    def __init__(self, order: Order, scope: Scope) -> None:
+        self.order, self.scope = order, scope
+        self.stage = ""
+        self.worker: Worker | None = None
+
+    def run(self) -> None:
+        order = self.order
+        for number, network in enumerate(order.networks, 1):
+            count = f"network {number} of {len(order.networks)}, " * (len(order.networks) > 1)
+            ladder = Ladder(order.target, network, order.precision, order.limit)
+            while (entry := ladder.entry()) is None:
+                key = ladder.next_key()
+                self.stage = count + recipes.describe(key)
+                try:
+                    self._build(network, key, None)
+                except Failure as failure:
+                    self._remember(key, failure)
+            if order.tune:
+                self.stage = f"{count}tuning, {recipes.describe(entry.key)}"
+                self._build(network, entry.key, entry)
+
+    def report(self) -> None:
+        worker = self.worker
+        passes = re.findall(r"^(\S+): [\d.e+]+ms$", worker.log, re.M) if worker else []
+        background.report(stage=self.stage, last_pass=passes[-1] if passes else "")
+
+    def _build(self, network: Network, key: Key, rival: Entry | None) -> None:
+        """Compile and check. With a `rival`, search longer, and replace it only if faster."""
+        graph = network.graph(Variant("portable", key.precision)).file()
+        staging = store.new_staging("compile")
+        try:
+            _need_space(2 * graph.stat().st_size)
+            began = time.monotonic()
+            self._compile(network, key, staging, thorough=rival is not None)
+            entry = Entry(key, time.monotonic() - began, 0, hip_graph=True, tuned=bool(rival))
+            _need_space(0)  # MIGraphX does not notice a write that fell short
+            if not store.stamp(staging):
+                raise Failure("this runtime saved no program, so it would compile in every run")
+            try:
+                seconds = self._time(network, entry, staging)
+            except Failure:
+                entry = replace(entry, hip_graph=False)
+                seconds = self._time(network, entry, staging)
+            if rival is None or seconds < self._time(network, rival, rival.folder):
+                files = store.describe_files(staging)
+                store.publish(replace(entry, segment_seconds=seconds, files=files), staging)
+        except Failure:
+            _need_space(0)
+            raise
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+    def _compile(self, network: Network, key: Key, staging: Path, thorough: bool) -> None:
+        search = THOROUGH if thorough else {n: os.environ.get(n, v) for n, v in QUICK.items()}
+        with Scope(self.scope.cancel) as scope:
+            environment = {**key.switches, **search, "MIGRAPHX_TIME_PASSES": "1"}
+            self.worker = self.order.target.start(scope, environment)
+            runner = Runner(self.worker, [(network, Variant("portable", key.precision))])
+            settings = programs.settings(staging, compiling=True, hip_graph=False)
+            runner.load(network, settings, self.order.limit)
+            # A provider may put the compile off until the first run.
+            runner.run(network, known.segment(network), scope.cancel, self.order.limit)
+
+    def _time(self, network: Network, entry: Entry, folder: Path) -> float:
+        """Seconds for a segment, in a new worker that loads the program as every run will."""
+        with Scope(self.scope.cancel) as scope:
+            worker = self.order.target.start(scope, {})
+            runner = Runner(worker, [(network, Variant("portable", entry.key.precision))])
+            programs.load(runner, network, folder, entry.hip_graph)
+            # hipGraph records early runs and replays them, so check it after other input too.
+            times = []
+            for _ in range(5):
+                runner.run(network, -known.segment(network), scope.cancel)
+                times.append(runner.last_seconds)
+            known.check(runner, network)
+            return statistics.median(times)
+
+    def _remember(self, key: Key, failure: Failure) -> None:
+        """Raises instead if the cause is one that passes, or that no workaround touches."""
+        if isinstance(failure, Died) and -failure.status in STOP_SIGNALS:
+            raise Cancelled from failure
+        if "No space left on device" in failure.reason + failure.log:
+            raise _disk_full() from failure
+        if cause := of_the_machine(failure):
+            raise cause from failure
+        limit = self.order.limit
+        reached = (limit.seconds, limit.memory) if isinstance(failure, OverLimit) else None
+        refusal = Refusal(key, explained(failure).reason, isinstance(failure, Wrong), reached)
+        store.remember(refusal, failure.log)
+
+
+def _need_space(size: int) -> None:
+    if shutil.disk_usage(store.folder()).free < size + SPARE_DISK:
+        raise _disk_full()
+
+
+def _disk_full() -> StemsepError:
+    return StemsepError(f"the disk that holds {store.folder()} is full")
+
+
+def main() -> None:
+    order: Order = pickle.load(sys.stdin.buffer)  # a nameless file that our parent wrote
+    scope = Scope()
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: scope.cancel.set())
+    os.nice(NICENESS)
+    with suppress(OSError):  # Linux weighs sessions against each other before it looks inside
+        Path("/proc/self/autogroup").write_text(str(NICENESS))
+    compiler = Compiler(order, scope)
+
+    def keep_reporting() -> None:
+        while not scope.cancel.wait(0.25):
+            with suppress(OSError):  # a full disk, which the compile itself will report
+                compiler.report()
+
+    reporter = threading.Thread(target=keep_reporting, daemon=True)
+    reporter.start()
+    store.sweep("compile")
+    try:
+        compiler.run()
+        outcome = ""
+    except Cancelled:
+        outcome = background.STOPPED
+    except Failure as failure:
+        outcome = str(explained(failure))
+    except (OSError, ModelError, StemsepError) as error:
+        outcome = str(error).rstrip(".")
+    scope.close()
+    reporter.join()
+    background.report(error=outcome)
+
+
+if __name__ == "__main__":
+    main()

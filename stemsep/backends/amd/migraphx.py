@@ -1,0 +1,136 @@
+"""The MIGraphX back end, and compiling for it on request."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from threading import Event
+
+from stemsep.backends import limits
+from stemsep.backends.amd import background, programs, runtimes, store
+from stemsep.backends.amd.background import Compile, Order
+from stemsep.backends.amd.recipes import Ladder
+from stemsep.backends.amd.store import Entry, Refusal
+from stemsep.backends.backend import Opening
+from stemsep.backends.failures import Failure, Wrong
+from stemsep.backends.limits import Limit
+from stemsep.backends.remedies import explained, of_the_machine
+from stemsep.backends.runner import Runner
+from stemsep.backends.scope import Scope
+from stemsep.errors import BackendError, Cancelled
+from stemsep.options import Precision
+from stemsep_models.model import Network, Variant
+
+
+@dataclass(frozen=True)
+class Migraphx:
+    precision: Precision = "auto"
+    number: int | None = None
+    name = "migraphx"
+
+    def expected(self) -> bool:
+        return runtimes.expected()
+
+    def open(self, opening: Opening) -> Runner:
+        target, worker = runtimes.find(self.name, self.number, opening.scope)
+        order = Order(target, opening.networks, self.precision, limits.compiling())
+
+        def watch(current: Compile) -> None:
+            opening.compiling(target.gpu.name, f"{current.stage}, {current.seconds // 60:.0f} min")
+
+        rebuilt = set()
+        while True:
+            _discard_damaged(order)
+            if not _is_cached(order):
+                worker.kill()
+                entries = _compiled(order, watch, opening.scope.cancel)
+                worker = target.start(opening.scope, {})
+            else:
+                entries = _entries(order)
+            pairs = list(zip(order.networks, entries, strict=True))
+            runner = Runner(worker, [(n, Variant("portable", e.key.precision)) for n, e in pairs])
+            runner.device = str(target.gpu)
+            try:
+                for network, entry in pairs:
+                    programs.load(runner, network, entry.folder, entry.hip_graph)
+            except Failure as failure:
+                if of_the_machine(failure):
+                    raise
+                worker.kill()
+                worker = target.start(opening.scope, {})
+                store.discard(entry.key)
+                if entry.key.name in rebuilt:
+                    wrong = isinstance(failure, Wrong)
+                    store.remember(
+                        Refusal(entry.key, explained(failure).reason, wrong), failure.log
+                    )
+                rebuilt.add(entry.key.name)
+            else:
+                return runner
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompileOptions:
+    number: int | None = None  # of the GPU
+    precision: Precision = "auto"
+    tune: bool = False  # search longer, and keep the result if it is faster
+    retry: bool = False  # forget earlier failures
+    limit: Limit | None = None
+
+
+@dataclass(frozen=True)
+class Compiled:
+    entry: Entry
+    is_new: bool
+
+
+def compile_networks(
+    networks: Sequence[Network],
+    options: CompileOptions,
+    progress: Callable[[Compile], None] = lambda current: None,
+    cancel: Event | None = None,
+) -> list[Compiled]:
+    """Wait until every network has a program. Cancelling ends the compile."""
+    try:
+        with Scope(cancel) as scope:
+            target, worker = runtimes.find("migraphx", options.number, scope)
+            worker.kill()
+            limit = options.limit or limits.compiling()
+            order = Order(target, networks, options.precision, limit, options.tune)
+            _discard_damaged(order)
+            if options.retry:
+                store.forget(key for ladder in _ladders(order) for key in ladder.all_keys())
+            before = [ladder.entry() for ladder in _ladders(order)]
+            after = _compiled(order, progress, scope.cancel)
+    except (Cancelled, KeyboardInterrupt):
+        background.stop(unless_shared=True)
+        raise
+    except (Failure, OSError) as failure:
+        raise BackendError(f"Cannot compile for MIGraphX: {failure}.") from failure
+    return [Compiled(new, new != old) for old, new in zip(before, after, strict=True)]
+
+
+def _compiled(order: Order, watch: Callable[[Compile], None], cancel: Event) -> list[Entry]:
+    background.wait_for(order, lambda: _is_cached(order) and not order.tune, watch, cancel)
+    return _entries(order)
+
+
+def _ladders(order: Order) -> list[Ladder]:
+    return [Ladder(order.target, each, order.precision, order.limit) for each in order.networks]
+
+
+def _is_cached(order: Order) -> bool:
+    """Raises Failure if a network is missing that is known not to compile."""
+    missing = [ladder.next_key() for ladder in _ladders(order) if ladder.entry() is None]
+    return not missing
+
+
+def _entries(order: Order) -> list[Entry]:
+    entries = [entry for ladder in _ladders(order) if (entry := ladder.entry())]
+    if len(entries) < len(order.networks):
+        raise Failure("its program was removed from the cache")
+    return entries
+
+
+def _discard_damaged(order: Order) -> None:
+    for ladder in _ladders(order):
+        while (entry := ladder.entry()) and not store.is_whole(entry):
+            store.discard(entry.key)

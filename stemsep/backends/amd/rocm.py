@@ -1,0 +1,49 @@
+"""ONNX Runtime's ROCm provider: slower than MIGraphX, but it needs no compile."""
+
+from dataclasses import dataclass
+
+from stemsep.backends import known
+from stemsep.backends.amd import recipes, runtimes, store
+from stemsep.backends.backend import Opening
+from stemsep.backends.failures import Failure
+from stemsep.backends.process import Worker
+from stemsep.backends.remedies import of_the_machine
+from stemsep.backends.runner import Runner
+from stemsep.options import Precision
+from stemsep_models.model import Variant
+
+
+@dataclass(frozen=True)
+class Rocm:
+    precision: Precision = "auto"
+    number: int | None = None
+    name = "rocm"
+
+    def expected(self) -> bool:
+        return runtimes.expected()
+
+    def open(self, opening: Opening) -> Runner:
+        target, worker = runtimes.find(self.name, self.number, opening.scope)
+        *hopes, last = recipes.precisions(self.precision)
+        for precision in hopes:
+            switches = {"provider": "ROCm"}
+            key = recipes.key_for(target, opening.networks[0], precision, switches)
+            if store.find_refusal(key) is None:
+                try:
+                    return _load(worker, opening, precision, str(target.gpu))
+                except Failure as failure:
+                    if of_the_machine(failure):
+                        raise
+                    store.remember(store.Refusal(key, failure.reason, wrong=True), failure.log)
+                    worker.kill()
+                    worker = target.start(opening.scope, {})
+        return _load(worker, opening, last, str(target.gpu))
+
+
+def _load(worker: Worker, opening: Opening, precision: recipes.GpuPrecision, gpu: str) -> Runner:
+    runner = Runner(worker, [(each, Variant("portable", precision)) for each in opening.networks])
+    runner.device = gpu
+    for network in opening.networks:
+        runner.load(network, runtimes.SESSION)
+        known.check(runner, network)
+    return runner

@@ -1,0 +1,155 @@
+"""Chooses the GPU, and finds a runtime that reaches it."""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from stemsep.backends import hardware, limits, tuning
+from stemsep.backends.amd import sites, wheels
+from stemsep.backends.amd.sites import Site
+from stemsep.backends.failures import Absent, Failure
+from stemsep.backends.hardware import Gpu
+from stemsep.backends.process import Launch, Worker
+from stemsep.backends.remedies import explained
+from stemsep.backends.scope import Scope
+from stemsep.backends.worker.routes import NOT_INSTALLED, Settings
+from stemsep.errors import StemsepError
+
+# Each of these would make a provider cast or quantise the whole graph, which gives NaN.
+BLANKET_CASTS = [f"ORT_MIGRAPHX_{kind}_ENABLE" for kind in ("FP16", "BF16", "FP8", "INT8")]
+SESSION: Settings = {
+    "session": {"intra_op_num_threads": 1},
+    "config": {"session.disable_cpu_ep_fallback": "1"},
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """A runtime that loads, and the GPU that it will use."""
+
+    launch: Launch
+    gpu: Gpu
+    gfx: str  # what code is made for, which the user can override
+    rocm: str
+    build: str
+
+    def start(self, scope: Scope, environment: Mapping[str, str | None]) -> Worker:
+        merged = {**self.launch.environment, **environment}
+        return Worker(replace(self.launch, environment=merged), scope)
+
+
+def expected() -> bool:
+    """A card that AMD does not support is WebGPU's, unless its owner has installed ROCm."""
+    gpus = hardware.amd_gpus() if sys.platform == "linux" else []
+    return any(wheels.is_supported(gpu.gfx) for gpu in gpus) or bool(
+        gpus and (hardware.rocm_folder() or (sites.folder() / "runtimes.json").exists())
+    )
+
+
+def find(backend: str, number: int | None, scope: Scope) -> tuple[Target, Worker]:
+    """The first runtime that works for "migraphx" or "rocm", and the worker that showed it."""
+    if sys.platform != "linux":
+        raise Absent("it is for Linux", remedy="use WebGPU, the normal route on this system")
+    gpus = hardware.amd_gpus()
+    gpu = next((each for each in gpus if number in (None, each.number)), None)
+    if gpu is not None and gpu.number is None:
+        raise _out_of_reach(gpu)
+    if gpu is None and gpus:
+        raise Failure(f"there is no GPU {number}", remedy="'stemsep doctor' lists their numbers")
+    failures = []
+    for site, route in candidates(backend):
+        try:
+            worker = probe(site, route, gpu, scope)
+        except Failure as failure:
+            failures += [] if isinstance(failure, Absent) else [failure]
+            continue
+        if gpu is None:
+            raise _no_gpu()
+        facts = worker.describe()
+        rocm = facts.get("rocm") or hardware.rocm_version() or "unknown"
+        gfx = " as ".join(filter(None, [gpu.gfx, os.environ.get("HSA_OVERRIDE_GFX_VERSION")]))
+        return Target(worker.launch, gpu, gfx or "unknown", rocm, facts["build"]), worker
+    raise failures[0] if failures else _nothing_installed(backend, gpu)
+
+
+def candidates(backend: str) -> list[tuple[Site, str]]:
+    try:
+        routes = [(site, backend) for site in sites.with_providers()]
+        return routes + [(site, "native") for site in sites.with_native() if backend == "migraphx"]
+    except StemsepError as error:
+        raise Failure(str(error).rstrip(".")) from error
+
+
+def probe(site: Site, route: str, gpu: Gpu | None, scope: Scope) -> Worker:
+    """A worker whose runtime has loaded. Raises Absent if the site lacks this route."""
+    repair = f"run '{site.repair}'"
+    if not Path(site.python).exists():
+        raise Failure(f"its Python, {site.python}, is gone", remedy=repair)
+    worker = Worker(_launch(site, route, gpu), scope)
+    try:
+        worker.describe()
+        worker.ask("probe", limits.load())
+    except Failure as failure:
+        worker.kill()
+        if failure.reason == NOT_INSTALLED:
+            raise Absent(NOT_INSTALLED) from failure
+        plain, rocm = explained(failure), hardware.rocm_version()
+        if "No module named 'numpy'" in failure.log:  # as when a distribution upgrades its Python
+            raise Failure(plain.reason, plain.log, repair) from failure
+        if site.rocm and rocm and site.rocm != rocm:
+            reason = f"{plain.reason}, since ROCm went from {site.rocm} to {rocm}"
+            raise Failure(reason, plain.log, "run 'stemsep setup'") from failure
+        raise plain from failure
+    return worker
+
+
+def _launch(site: Site, route: str, gpu: Gpu | None) -> Launch:
+    environment: dict[str, str | None] = dict.fromkeys(BLANKET_CASTS)
+    # Benchmarking every convolution would hold up the first segment for minutes.
+    environment["MIOPEN_FIND_MODE"] = os.environ.get("MIOPEN_FIND_MODE", "2")
+    if gpu is not None:  # MIGraphX's own module has no option for the device
+        environment["HIP_VISIBLE_DEVICES"] = str(gpu.hip_index)
+    if site.python != sys.executable:
+        environment |= {"PYTHONHOME": None, "PYTHONPATH": None}
+    if route == "native" and (rocm := hardware.rocm_folder()):
+        inherited = os.environ.get("PYTHONPATH") if site.python == sys.executable else None
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [inherited, str(rocm / "lib")]))
+    return Launch(route, site.python, environment, slots=tuning.GPU_SLOTS)
+
+
+def _out_of_reach(gpu: Gpu) -> Failure:
+    if not gpu.denied:
+        return Failure(
+            f"{gpu.name} is hidden",
+            remedy="unset ROCR_VISIBLE_DEVICES, HIP_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES",
+        )
+    if not hardware.system(gpu.denied.lstrip("/")).exists():
+        remedy = "start the container with --device /dev/kfd --device /dev/dri"
+        return Failure(f"{gpu.denied} does not exist", remedy=remedy)
+    remedy = "run 'sudo usermod -aG render,video $USER', then log in again"
+    return Failure(f"this user may not open {gpu.denied}", remedy=remedy)
+
+
+def _no_gpu() -> Failure:
+    if hardware.is_wsl():
+        remedy = "for an AMD GPU, install AMD's Windows driver and ROCm for WSL"
+        return Absent("this is WSL2 without ROCm", remedy=f"{remedy}, then run 'stemsep setup'")
+    if any(gpu.vendor == "AMD" for gpu in hardware.gpus()):
+        remedy = "use the amdgpu kernel driver, and pass /dev/kfd into a container"
+        return Failure("the AMD GPU has no compute driver", remedy=remedy)
+    return Absent("there is no AMD GPU")
+
+
+def _nothing_installed(backend: str, gpu: Gpu | None) -> Failure:
+    if gpu is None:
+        return _no_gpu()
+    if backend == "rocm":
+        return Absent("no installed runtime has it, as ONNX Runtime dropped it in 1.23")
+    if gpu.gfx and not wheels.is_supported(gpu.gfx):
+        remedy = "WebGPU serves this card"
+        if gpu.gfx.startswith("gfx103"):
+            remedy += ", or try 'stemsep setup' with ROCm 7 and HSA_OVERRIDE_GFX_VERSION=10.3.0"
+        return Failure(f"AMD does not support MIGraphX on {gpu.gfx}", remedy=remedy)
+    return Failure("no runtime for it is installed", remedy="run 'stemsep setup'")

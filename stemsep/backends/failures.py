@@ -1,0 +1,36 @@
+"""The ways in which a back end fails."""
+
+
+class Failure(Exception):
+    """A back end cannot do what was asked. The reason and the remedy are clauses."""
+
+    def __init__(self, reason: str, log: str = "", remedy: str = "") -> None:
+        super().__init__(f"{reason}; {remedy}" if remedy else reason)
+        self.reason, self.log, self.remedy = reason, log, remedy
+
+
+class Absent(Failure):
+    """Nothing on this machine offers it."""
+
+
+class OverLimit(Failure):
+    """Its worker was killed for taking too much time or memory."""
+
+
+class Died(Failure):
+    def __init__(self, reason: str, log: str, status: int) -> None:
+        super().__init__(reason, log)
+        self.status = status
+
+
+class Wrong(Failure):
+    """It ran, and its answer is no good."""
+
+
+class NotFinite(Wrong):
+    def __init__(self) -> None:
+        super().__init__("it returned NaN or infinity")
+
+
+class Interrupted(Exception):
+    """The worker went away for a reason that had nothing to do with this request."""

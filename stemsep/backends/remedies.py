@@ -1,0 +1,88 @@
+"""From a runtime's error text to a plain reason, and what to do about it."""
+
+import re
+
+from stemsep.backends.failures import Failure
+
+CLEAN_WHEEL = "stemsep setup --wheel onnxruntime-migraphx==1.27.1"
+MISSING = r"([\w.+-]+\.so[.\d]*): cannot open shared object file"
+
+# Pattern, reason, remedy. The first match wins, and {0} is the pattern's group.
+KNOWN = [
+    (
+        r"(libmigraphx[\w.]*): cannot open shared object file",
+        "the library {0} is missing",
+        "install MIGraphX (the package migraphx), then run 'stemsep setup'",
+    ),
+    (
+        r"(libvulkan[\w.]*)",
+        "the Vulkan loader, {0}, cannot be loaded",
+        "install it (libvulkan1, vulkan-loader or vulkan-icd-loader) and your GPU's Vulkan driver",
+    ),
+    (
+        MISSING,
+        "the library {0} is missing",
+        "install the ROCm release that this wheel was built for, "
+        "or run 'stemsep setup' to get the wheel for yours",
+    ),
+    (
+        r"cannot enable executable stack",
+        "this wheel needs an executable stack, which glibc 2.41 and newer refuse",
+        f"install one that does not, such as a third party's with '{CLEAN_WHEEL}'",
+    ),
+    (
+        r"(undefined symbol: \S+|version `\S+' not found)",
+        "this wheel does not fit the installed libraries ({0})",
+        "run 'stemsep setup'",
+    ),
+    (
+        r"No module named '(numpy)'",
+        "the runtime's Python has no {0}",
+        "install it there, or run 'stemsep setup'",
+    ),
+    (
+        r"no ROCm-capable device is detected",
+        "ROCm finds no GPU (no ROCm-capable device is detected)",
+        "check that 'rocminfo' lists it, and that you are in the render and video groups",
+    ),
+    (
+        r"(invalid device function|hipErrorNoBinaryForGpu|TensileLibrary)",
+        "this ROCm has no code for the card ({0})",
+        "use a ROCm release that supports it, or WebGPU",
+    ),
+    (
+        r"hipErrorOutOfMemory|HIP failure 2:|OUT_OF_DEVICE_MEMORY|E_OUTOFMEMORY",
+        "the GPU is out of memory",
+        "close other programs that use it",
+    ),
+    (
+        r'ORT runtime version "([^"]+)" is below the minimum',
+        "ONNX Runtime {0} is too old for WebGPU",
+        "reinstall stemsep, and let 'stemsep setup' keep AMD's wheel apart from it",
+    ),
+    (
+        r"Failed to get a WebGPU adapter",
+        "WebGPU finds no usable GPU",
+        "install or update the graphics driver (on Linux, its Vulkan part too)",
+    ),
+]
+
+
+def of_the_machine(failure: Failure) -> Failure | None:
+    """The plain version, if the cause lies in the installation and not in our graph."""
+    for pattern, reason, remedy in KNOWN:
+        if found := re.search(pattern, f"{failure.reason}\n{failure.log}"):
+            return Failure(reason.format(*found.groups()), failure.log, remedy)
+    return None
+
+
+def explained(failure: Failure) -> Failure:
+    """Fit for one line. MIGraphX's real message is only in the log."""
+    if failure.remedy:
+        return failure
+    if plain := of_the_machine(failure):
+        return plain
+    reason = failure.reason.removeprefix("[ONNXRuntimeError] : ")
+    if printed := re.search(r"(Error \w+: |write_buffer: |what\(\): ).*", failure.log):
+        reason += f" ({printed[0]})"
+    return Failure(" ".join(reason.split())[:400].rstrip("."), failure.log)
