@@ -1,5 +1,7 @@
 """FLAC and MP3 output, through FFmpeg's libraries."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import BinaryIO
@@ -8,6 +10,7 @@ import av
 import numpy as np
 from av.audio.stream import AudioStream
 
+from stemsep.audio import mpeg
 from stemsep.audio.blocks import resampled
 from stemsep.audio.pcm import quantize
 from stemsep_models.model import Samples
@@ -28,16 +31,30 @@ def write_flac(file: BinaryIO, blocks: Iterable[Samples], sample_rate: int, bits
 
 
 def write_mp3(file: BinaryIO, blocks: Iterable[Samples], sample_rate: int, bitrate: int) -> None:
-    rate = mp3_rate(sample_rate)
+    rate, total = mp3_rate(sample_rate), 0
+
+    def frames() -> Iterator[av.AudioFrame]:
+        nonlocal total
+        for block in resampled(blocks, sample_rate, rate):
+            total += block.shape[1]
+            yield float_frame(block)
+        if total == 0:  # a clip of one or two samples can vanish in resampling
+            total = 1
+            yield float_frame(np.zeros((2, 1), np.float32))
+
     options = BITEXACT | {"id3v2_version": "0"}
     with av.open(file, "w", format="mp3", container_options=options) as container:
         stream = container.add_stream("libmp3lame", rate=rate, layout="stereo")
         assert isinstance(stream, AudioStream)
         stream.format = av.AudioFormat("fltp")
         stream.bit_rate = 1000 * min(bitrate, _LOW_RATE_TOP_BITRATES.get(rate, bitrate))
-        frames = map(float_frame, resampled(blocks, sample_rate, rate))
-        for packet in encoded(stream, frames):
+        for packet in encoded(stream, frames()):
             container.mux(packet)
+    # FFmpeg records the padding of the last frame only, though it may begin in the one before.
+    file.seek(0)
+    header = mpeg.with_length(file.read(2048), total)
+    file.seek(0)
+    file.write(header)
 
 
 def mp3_rate(sample_rate: int) -> int:
@@ -60,7 +77,9 @@ def integer_frame(block: Samples, bits: int) -> av.AudioFrame:
     return av.AudioFrame.from_ndarray(values << (32 - bits), format="s32", layout="stereo")
 
 
-def encoded(stream: AudioStream, frames: Iterable[av.AudioFrame]) -> Iterator[av.Packet]:
+def encoded(
+    stream: AudioStream, frames: Iterable[av.AudioFrame]
+) -> Iterator[av.Packet[AudioStream]]:
     position = 0
     for frame in frames:
         frame.sample_rate, frame.time_base = stream.rate, Fraction(1, stream.rate)

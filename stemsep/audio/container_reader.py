@@ -1,5 +1,7 @@
 """Decoding of everything but bare MP3, through FFmpeg's demuxers."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -10,12 +12,11 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from stemsep.audio import lengths, mp4, sniff
+from stemsep.audio.clock import Clock
 from stemsep.audio.pcm import SampleDepth
 from stemsep.audio.reader import MAX_PADDING, Damage, Ending, SourceInfo, Unreadable
 
 _COUNTED = ("flac", "ape", "wv", "tta", "caf")  # their headers hold the exact number of frames
-_JITTER_SECONDS = 0.1  # healthy timestamps stray this far from the count of samples
-_MAX_GAP_SECONDS = 600  # a longer jump is a new clock, not lost audio
 _ASF_DRM = (
     bytes.fromhex("fbb3112223bdd211b4b700a0c955fc6e"),
     bytes.fromhex("14e68a292226174cb935dae07ee9289c"),
@@ -56,10 +57,14 @@ class ContainerReader:
             raise Unreadable("holds audio in a codec that stemsep cannot decode")
         if not decoder.sample_rate or not decoder.channels or decoder.format is None:
             raise Unreadable("is damaged: it holds no audio that can be decoded")
-        decoder.options = {"err_detect": "crccheck+explode"} if _is_lossless(self._stream) else {}
+        if _is_lossless(self._stream) or decoder.name in ("ac3", "eac3"):  # they have checksums
+            decoder.options = {"err_detect": "crccheck+explode"}
         self._rate = decoder.sample_rate
         self.delay = stem_priming(self._stream) if is_stem_file else 0
         self._stated = self._stated_frames()
+        self._origin = self._stream.start_time or 0
+        self._per_tick = float((self._stream.time_base or 0) * self._rate)
+        self._is_rounded = "iTunSMPB" not in self._container.metadata
         self._count = self._last_size = self._largest_size = 0
         self._ends_badly = False
         frames = self._stated and max(0, self._stated - self.delay)
@@ -69,7 +74,7 @@ class ContainerReader:
         )
 
     def pieces(self) -> Iterator[av.AudioFrame | Damage]:
-        clock = _Clock(self._stream, exact=self._demuxer == "flac")
+        clock = Clock(self._stream, self._demuxer)
         unread = 0  # the frames in packets that failed since the last good one
         for packet in self._packets():
             try:
@@ -97,7 +102,8 @@ class ContainerReader:
             known = self._demuxer in (*_COUNTED, "mov", "matroska", "avi")
             return Ending(cut_short=True, missing=missing if known and missing else None)
         excess = self._count - (self._stated or self._count)
-        return Ending(padding=excess if self._demuxer == "mov" and 0 < excess < MAX_PADDING else 0)
+        is_padded = self._demuxer == "mov" or self._extent.frames
+        return Ending(padding=excess if is_padded and 0 < excess < MAX_PADDING else 0)
 
     def close(self) -> None:
         self._container.close()
@@ -113,15 +119,32 @@ class ContainerReader:
             return self._extent.cut_short
         return self._extent.cut_short or self._ends_badly
 
-    def _packets(self) -> Iterator[av.Packet | None]:
+    def _packets(self) -> Iterator[av.Packet[AudioStream] | None]:
+        sizes = 0, 0
         try:
-            yield from (packet for packet in self._container.demux(self._stream) if packet.size)
+            for packet in self._container.demux(self._stream):
+                if packet.size:
+                    sizes = sizes[1], packet.size
+                    self._note_end(packet)
+                    # A copy lacks FFmpeg's own order to trim.
+                    yield av.Packet(bytes(packet)) if self._extent.frames else packet
         except av.FFmpegError:
             self._ends_badly = True
         yield None
+        if self._demuxer == "ac3" and sizes[1] < sizes[0] - 2:  # its decoder hides a partial frame
+            self._ends_badly = True
+
+    def _note_end(self, packet: av.Packet[AudioStream]) -> None:
+        """An MP4's edit list may be rounded to milliseconds, while its packets' times are exact."""
+        if self._demuxer == "mov" and self._stated and packet.pts is not None:
+            end = (packet.pts + (packet.duration or 0) - self._origin) * self._per_tick
+            if self._is_rounded and abs(end - self._stated) <= self._rate / 1000:
+                self._stated = round(end)
 
     def _stated_frames(self) -> int | None:
         stream, container = self._stream, self._container
+        if self._extent.frames:
+            return self._extent.frames
         gapless = container.metadata.get("iTunSMPB", "").split()
         if len(gapless) > 3 and re.fullmatch("[0-9A-Fa-f]{16}", gapless[3]) and not self.delay:
             scale = (stream.time_base or 0) * self._rate  # HE-AAC may count at half the rate
@@ -131,32 +154,6 @@ class ContainerReader:
         if container.duration:
             return max(0, container.duration * self._rate // av.time_base)
         return None
-
-
-class _Clock:
-    """Compares the frames' timestamps with the samples seen, to find what the demuxer dropped."""
-
-    def __init__(self, stream: AudioStream, *, exact: bool) -> None:
-        self._rate = stream.rate
-        self._scale = float((stream.time_base or 0) * stream.rate)
-        self._tolerance = 0 if exact else _JITTER_SECONDS * stream.rate
-        self._expected: float | None = 0 if exact else None
-
-    def frames(self, ticks: int) -> int:
-        return max(0, min(round(ticks * self._scale), _MAX_GAP_SECONDS * self._rate))
-
-    def gap_before(self, frame: av.AudioFrame, unread: int) -> int:
-        gap = unread
-        if frame.pts is not None:
-            now = frame.pts * self._scale
-            jump = None if self._expected is None else now - self._expected - unread
-            if jump is None or abs(jump) > self._tolerance:
-                if jump is not None and -unread <= jump <= _MAX_GAP_SECONDS * self._rate:
-                    gap += round(jump)
-                self._expected = now - gap
-        if self._expected is not None:
-            self._expected += gap + frame.samples * self._rate / frame.sample_rate
-        return gap
 
 
 def stem_priming(stream: AudioStream) -> int:

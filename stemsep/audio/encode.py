@@ -33,7 +33,7 @@ def write_audio(path: Path, blocks: Iterable[Samples], encoding: Encoding, frame
     check_fits(path, encoding, frames)
     blocks = counted(blocks, frames)
     layout = pcm.Layout(encoding.depth, encoding.sample_rate, frames)
-    with path.open("wb") as file:
+    with path.open("w+b") as file:
         if encoding.format == "wav":
             file.write(pcm.wav_header(layout))
             pcm.write_samples(file, blocks, encoding.depth, "little")

@@ -1,6 +1,7 @@
 """FFmpeg's small frames, in any sample format and layout, as stereo float blocks."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import av
 import numpy as np
@@ -36,12 +37,13 @@ def to_block(frame: av.AudioFrame) -> Samples:
     dtype = np.dtype(_DTYPES[frame.format.packed.name])
     channels = frame.layout.nb_channels
     samples = np.empty((channels, frame.samples), np.float32)
+    planes: Any = frame.planes  # they are buffers, which their stubs do not say
     with np.errstate(over="ignore", invalid="ignore"):  # the caller reports such samples
         if frame.format.is_planar:
-            for channel, plane in zip(samples, frame.planes, strict=True):
+            for channel, plane in zip(samples, planes, strict=True):
                 channel[:] = np.frombuffer(plane, dtype, frame.samples)
         else:
-            samples[:] = np.frombuffer(frame.planes[0], dtype, samples.size).reshape(-1, channels).T
+            samples[:] = np.frombuffer(planes[0], dtype, samples.size).reshape(-1, channels).T
     if dtype.kind == "u":
         samples -= 128
     if dtype.kind != "f":

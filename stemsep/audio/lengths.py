@@ -18,6 +18,7 @@ _SCRAPS = 1024  # bytes after the last chunk that are not worth calling audio
 class Extent:
     cut_short: bool = False
     present: float | None = None  # the share of the audio's bytes that is there
+    frames: int | None = None  # the exact length, where FFmpeg gets it wrong
     patches: dict[int, bytes] = field(default_factory=dict)  # they correct a wrong header
 
 
@@ -28,7 +29,7 @@ def measure(file: BinaryIO, demuxer: str) -> Extent:
     if order := iff.byte_order(head):
         return _iff_extent(file, head, size, order)
     if demuxer == "ogg":
-        return Extent(cut_short=not _ogg_ends(file, size))
+        return _ogg_extent(file, size)
     if demuxer == "mov":
         return Extent(cut_short=_mp4_is_cut(file))
     stated = _stated_size(demuxer, head)
@@ -55,7 +56,10 @@ def _iff_extent(file: BinaryIO, head: bytes, size: int, order: iff.ByteOrder) ->
     length = _audio_end(file, size) - audio.start
     if is_long:
         return Extent(patches={iff.DS64_SIZES_AT + 8: struct.pack("<Q", length)})
-    return Extent(patches={audio.start - 4: min(length, iff.UNKNOWN_SIZE).to_bytes(4, order)})
+    sizes = {4: size - 8, audio.start - 4: length}
+    return Extent(
+        patches={at: min(n, iff.UNKNOWN_SIZE).to_bytes(4, order) for at, n in sizes.items()}
+    )
 
 
 def _audio_follows(file: BinaryIO, audio: iff.Chunk, chunks: list[iff.Chunk]) -> bool:
@@ -85,16 +89,24 @@ def _audio_end(file: BinaryIO, size: int) -> int:
     return start + end
 
 
-def _ogg_ends(file: BinaryIO, size: int) -> bool:
-    """Whether the last page is whole, and marked as the last."""
+def _ogg_extent(file: BinaryIO, size: int) -> Extent:
+    """The last page must be whole, and marked as the last."""
     file.seek(max(0, size - _OGG_TAIL))
     tail = file.read(_OGG_TAIL)
     at = tail.rfind(b"OggS\0")
     if at < 0 or at + 27 > len(tail):
-        return False
+        return Extent(cut_short=True)
     segments = tail[at + 26]
     end = at + 27 + segments + sum(tail[at + 27 : at + 27 + segments])
-    return end <= len(tail) and bool(tail[at + 5] & 4)
+    if end > len(tail) or not tail[at + 5] & 4:
+        return Extent(cut_short=True)
+    before = tail.rfind(b"OggS\0", 0, at)
+    is_short_vorbis = (
+        size == len(tail) and b"\x01vorbis" in tail[:64] and tail.count(b"\x01vorbis") == 1
+    )
+    if is_short_vorbis and not any(tail[before + 6 : before + 14]):  # all audio is on one page
+        return Extent(frames=int.from_bytes(tail[at + 6 : at + 14], "little"))
+    return Extent()
 
 
 def _mp4_is_cut(file: BinaryIO) -> bool:

@@ -73,6 +73,23 @@ def parse_info(data: bytes) -> InfoFrame | None:
     return InfoFrame(fields.get(1), fields.get(2), delay, padding)
 
 
+def with_length(data: bytes, samples: int) -> bytes:
+    """FFmpeg's header frame `data`, with the padding that leaves exactly `samples` samples."""
+    frame, info = parse_frame(data[:4]), parse_info(data)
+    assert frame and info and info.frames and info.delay is not None
+    tag = data.index(b"Lav")
+    padding = info.frames * frame.samples - info.delay - samples
+    patched = bytearray(data)
+    patched[tag + 21 : tag + 24] = (info.delay << 12 | padding).to_bytes(3, "big")
+    checksum = 0
+    for byte in patched[: tag + 34]:  # CRC-16
+        checksum ^= byte
+        for _ in range(8):
+            checksum = checksum >> 1 ^ (0xA001 if checksum & 1 else 0)
+    patched[tag + 34 : tag + 36] = checksum.to_bytes(2, "big")
+    return bytes(patched)
+
+
 def find_frames(file: BinaryIO, start: int, stop: int, end: int) -> int | None:
     """Where the first run of frames between `start` and `stop` begins. The audio ends at `end`."""
     for offset in range(start, min(stop, end), _SEARCH_STEP):

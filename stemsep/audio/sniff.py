@@ -27,24 +27,41 @@ _SIGNATURES = {
     "wv": rb"wvpk",
     "tta": rb"TTA1",
     "dsf": rb"DSD \x1c\0",
-    "aac": rb"\xff[\xf0\xf1\xf8\xf9]",
     "ac3": rb"\x0b\x77...[\0-\x57]",
     "eac3": rb"\x0b\x77...[\x58-\x87]",
     "dts": rb"\x7f\xfe\x80\x01",
 }
-DEMUXERS = tuple(_SIGNATURES)
-_HEAD = 1024
+DEMUXERS = (*_SIGNATURES, "aac")
+_HEAD = 1 << 14
+_ADTS = re.compile(rb"\xff(?=[\xf0\xf1\xf8\xf9].{5})", re.DOTALL)
 
 
 def container(file: BinaryIO) -> tuple[str | None, int]:
-    """The demuxer for a file, if it has a signature, and the offset after any ID3 tag."""
+    """The demuxer for a file, if it has a signature, and where it starts after any ID3 tag."""
     start = mpeg.after_id3(file)
     file.seek(start)
     head = file.read(_HEAD)
     for name, signature in _SIGNATURES.items():
         if re.match(signature, head, re.DOTALL) and (name != "mpegts" or b"\0" in head):
             return name, start
+    if padding := re.match(rb"\0+(?=fLaC)", head):
+        return "flac", start + padding.end()
+    for sync in _ADTS.finditer(head):  # a recording of a radio stream starts anywhere
+        if _starts_adts_run(head, sync.start()):
+            return "aac", start + sync.start()
     return None, start
+
+
+def _starts_adts_run(head: bytes, start: int) -> bool:
+    position = start
+    for _ in range(4):
+        size = int.from_bytes(head[position + 3 : position + 6], "big") >> 5 & 0x1FFF
+        if size < 7 or head[position : position + 3] != head[start : start + 3]:
+            return False
+        position += size
+        if start == 0 and position == len(head):
+            break
+    return True
 
 
 def first_mpeg_frame(file: BinaryIO, start: int, junk: int) -> int | None:

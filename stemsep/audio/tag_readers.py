@@ -4,7 +4,7 @@ import base64
 import io
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -48,9 +48,9 @@ def read(path: Path) -> Tags:
                     continue
     except OSError:
         return Tags()
-    texts = {name: _first_text(blocks, name) for name in NAMES}
+    texts: dict[str, Any] = {name: _first_text(blocks, name) for name in NAMES}
     track, _, total = (texts.pop("track") or "").partition("/")
-    numbers: dict[str, Any] = {
+    numbers = {
         "bpm": _bpm(texts.pop("bpm")),
         "track": _count(track),
         "track_total": _count(texts.pop("track_total")) or _count(total),
@@ -101,10 +101,10 @@ def _id3(file: BinaryIO) -> Iterator[_Found]:
             found.pictures.append((int(frame.type), frame.data))
         elif name == "TCON":
             found.texts += [(name, genre) for genre in frame.genres]
-        elif isinstance(frame, id3.TextFrame):
+        elif name.startswith("T") or name in ("COMM", "GRP1"):
             if getattr(frame, "desc", ""):  # such as iTunes's gapless and loudness comments
                 name = f"{name}:{frame.desc}"
-            found.texts += [(name, str(text)) for text in frame.text]
+            found.texts += [(name, str(text)) for text in getattr(frame, "text", ())]
     yield found
 
 
@@ -215,7 +215,7 @@ def _ffmpeg(file: BinaryIO) -> Iterator[_Found]:
         with open_container(sniff.view(file, start), demuxer) as container:
             found = _Found("vorbis", list(container.metadata.items()))
             covers = [s for s in container.streams if Disposition.attached_pic in s.disposition]
-            packets: Iterable[av.Packet] = container.demux(covers) if covers else ()
+            packets: Iterable[av.Packet[Any]] = container.demux(covers) if covers else ()
             found.pictures += [
                 (0, bytes(packet)) for _, packet in zip(covers, packets, strict=False)
             ]
@@ -225,7 +225,7 @@ def _ffmpeg(file: BinaryIO) -> Iterator[_Found]:
 
 
 _IFF = (_id3_chunks, _text_chunks, _id3)
-_READERS = {
+_READERS: dict[str | None, tuple[Callable[[BinaryIO], Iterator[_Found]], ...]] = {
     None: (_id3, _ape),
     "wav": _IFF,
     "aiff": _IFF,
@@ -233,5 +233,5 @@ _READERS = {
     "ogg": (_vorbis,),
     "mov": (_mp4,),
     "asf": (_asf,),
-    **dict.fromkeys(("aac", "ac3", "eac3", "dts", "ape", "wv", "tta"), (_id3, _ape)),
 }
+_READERS.update(dict.fromkeys(("aac", "ac3", "eac3", "dts", "ape", "wv", "tta"), (_id3, _ape)))

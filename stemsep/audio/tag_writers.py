@@ -14,6 +14,7 @@ from stemsep.errors import StemsepError
 
 _PADDING = 1024  # lets DJ software add its own tags without moving the audio
 _MP4_IMAGES = {"image/jpeg": mp4.MP4Cover.FORMAT_JPEG, "image/png": mp4.MP4Cover.FORMAT_PNG}
+_TAG_CHUNKS = (b"id3 ", b"ID3 ", b"NAME", b"AUTH", b"ANNO")
 _STEM_MARK = "TAUT"
 
 
@@ -75,7 +76,7 @@ def _write_iff(file: BinaryIO, tags: Tags) -> None:
     tail = b""
     for chunk in chunks:
         file.seek(chunk.start)
-        is_tag = chunk.name.lower() == b"id3 " or (chunk.name, file.read(4)) == (b"LIST", b"INFO")
+        is_tag = chunk.name in _TAG_CHUNKS or (chunk.name, file.read(4)) == (b"LIST", b"INFO")
         if chunk.start < audio.start and is_tag:
             file.seek(chunk.start - 8)
             file.write(b"JUNK")  # the audio need not move

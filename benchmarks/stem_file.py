@@ -1,0 +1,91 @@
+"""The cost of writing a Stem file, beside five bare AAC encodes of the same audio.
+
+    python benchmarks/stem_file.py SONG [--minutes 4]
+
+Each row is a process of its own. The song is looped, and all five tracks hold it.
+"""
+
+import argparse
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle, islice
+from multiprocessing import get_context
+from pathlib import Path
+
+import av
+import psutil
+
+from stemsep.audio.blocks import BLOCK_FRAMES, reblocked, resampled
+from stemsep.audio.compress import float_frame
+from stemsep.audio.decode import open_source
+from stemsep.traktor.metadata import SAMPLE_RATE, TRACKS
+from stemsep.traktor.stemfile import AAC_BITRATE, AAC_OPTIONS, StemFormat, write_stem_file
+from stemsep_models.model import Samples
+
+
+def bare_encode(blocks: Iterator[Samples]) -> None:
+    encoder = av.CodecContext.create("aac", "w")
+    encoder.sample_rate, encoder.layout, encoder.format = SAMPLE_RATE, "stereo", "fltp"
+    encoder.bit_rate, encoder.options = AAC_BITRATE, dict(AAC_OPTIONS)
+    for block in blocks:
+        frame = float_frame(block)
+        frame.sample_rate = SAMPLE_RATE
+        encoder.encode(frame)
+    encoder.encode(None)
+
+
+def measure(song: Path, minutes: float, bare: bool) -> tuple[float, float, float]:
+    """CPU seconds, wall seconds and peak megabytes."""
+    with open_source(song) as source:
+        stream = resampled(source.blocks(), source.info.sample_rate, SAMPLE_RATE)
+        loop = list(islice(reblocked(stream, BLOCK_FRAMES), 40))
+    count = round(minutes * 60 * SAMPLE_RATE / BLOCK_FRAMES)
+    tracks = [islice(cycle(loop), count) for _ in TRACKS]
+    peak, done = 0, threading.Event()
+
+    def watch() -> None:
+        nonlocal peak
+        while not done.wait(0.02):
+            peak = max(peak, psutil.Process().memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    with tempfile.TemporaryDirectory() as folder:
+        cpu, wall = time.process_time(), time.perf_counter()
+        if bare:
+            for track in tracks:
+                bare_encode(track)
+        else:
+            write_stem_file(Path(folder, "song.stem.mp4"), tracks, StemFormat())
+        done.set()
+        return time.process_time() - cpu, time.perf_counter() - wall, peak / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("song", type=Path)
+    parser.add_argument("--minutes", type=float, default=4)
+    parser.add_argument(
+        "--longer", type=float, default=4, help="the last row's length, as a factor"
+    )
+    args = parser.parse_args()
+    rows = [
+        ("five bare encodes", 1, True),
+        ("Stem file", 1, False),
+        ("Stem file", args.longer, False),
+    ]
+    print(f"{'':18}{'minutes':>8}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}{'CPU / bare':>12}")
+    baseline = None
+    for name, factor, bare in rows:
+        minutes = args.minutes * factor
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            cpu, wall, peak = process.submit(measure, args.song, minutes, bare).result()
+        baseline = baseline or cpu
+        ratio = cpu / factor / baseline
+        print(f"{name:18}{minutes:8.1f}{cpu:8.1f}{wall:8.1f}{peak:9.0f}{ratio:12.2f}")
+
+
+if __name__ == "__main__":
+    main()

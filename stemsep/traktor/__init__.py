@@ -1,0 +1,1 @@
+"""Native Instruments' formats. Nothing here knows about jobs."""
