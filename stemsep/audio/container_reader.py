@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.audio.stream import AudioStream
@@ -62,10 +62,7 @@ class ContainerReader:
         self._rate = decoder.sample_rate
         self.delay = stem_priming(self._stream) if is_stem_file else 0
         self._stated = self._stated_frames()
-        self._origin = self._stream.start_time or 0
-        self._per_tick = float((self._stream.time_base or 0) * self._rate)
-        self._is_rounded = "iTunSMPB" not in self._container.metadata
-        self._count = self._last_size = self._largest_size = 0
+        self._count = self._last_size = self._largest_size = self._last_packet_end = 0
         self._ends_badly = False
         frames = self._stated and max(0, self._stated - self.delay)
         codec = decoder.codec.canonical_name
@@ -101,7 +98,7 @@ class ContainerReader:
         if self._is_cut_short(missing):
             known = self._demuxer in (*_COUNTED, "mov", "matroska", "avi")
             return Ending(cut_short=True, missing=missing if known and missing else None)
-        excess = self._count - (self._stated or self._count)
+        excess = self._count - (self._extent.frames or self._exact_frames())
         is_padded = self._demuxer == "mov" or self._extent.frames
         return Ending(padding=excess if is_padded and 0 < excess < MAX_PADDING else 0)
 
@@ -119,13 +116,13 @@ class ContainerReader:
             return self._extent.cut_short
         return self._extent.cut_short or self._ends_badly
 
-    def _packets(self) -> Iterator[av.Packet[AudioStream] | None]:
+    def _packets(self) -> Iterator[av.Packet[Any] | None]:
         sizes = 0, 0
         try:
             for packet in self._container.demux(self._stream):
                 if packet.size:
                     sizes = sizes[1], packet.size
-                    self._note_end(packet)
+                    self._last_packet_end = (packet.pts or 0) + (packet.duration or 0)
                     # A copy lacks FFmpeg's own order to trim.
                     yield av.Packet(bytes(packet)) if self._extent.frames else packet
         except av.FFmpegError:
@@ -134,12 +131,19 @@ class ContainerReader:
         if self._demuxer == "ac3" and sizes[1] < sizes[0] - 2:  # its decoder hides a partial frame
             self._ends_badly = True
 
-    def _note_end(self, packet: av.Packet[AudioStream]) -> None:
+    def _exact_frames(self) -> int:
         """An MP4's edit list may be rounded to milliseconds, while its packets' times are exact."""
-        if self._demuxer == "mov" and self._stated and packet.pts is not None:
-            end = (packet.pts + (packet.duration or 0) - self._origin) * self._per_tick
-            if self._is_rounded and abs(end - self._stated) <= self._rate / 1000:
-                self._stated = round(end)
+        stream, stated, per_ms = self._stream, self._stated or self._count, self._rate / 1000
+        ticks = self._last_packet_end - (stream.start_time or 0)
+        end = round(ticks * (stream.time_base or 0) * self._rate)
+        is_rounded = abs(stated - round(stated / per_ms) * per_ms) < 1
+        if (
+            is_rounded
+            and abs(end - stated) <= per_ms
+            and "iTunSMPB" not in self._container.metadata
+        ):
+            return end
+        return stated
 
     def _stated_frames(self) -> int | None:
         stream, container = self._stream, self._container

@@ -29,7 +29,7 @@ MAX_HOURS = 24
 MAX_CHANNELS = 64
 MIN_RATE, MAX_RATE = 1_000, 768_000
 MAX_LEVEL = 1e6  # 120 dB over full scale; squares and sums of such values still fit a float32
-_MAX_JUNK = 16 << 20  # bytes before an MP3's first frame
+MAX_JUNK = 16 << 20  # bytes before an MP3's first frame
 _QUICK_JUNK = 1 << 14
 
 
@@ -137,7 +137,7 @@ def _choose_reader(file: BinaryIO) -> Reader:
     demuxer, start = sniff.container(file)
     if demuxer is not None:
         return ContainerReader(file, start, demuxer)
-    if (first := sniff.first_mpeg_frame(file, start, _MAX_JUNK)) is not None:
+    if (first := sniff.first_mpeg_frame(file, start, MAX_JUNK)) is not None:
         return MpegReader(file, first)
     if start:
         raise Unreadable("has tags but no audio that can be decoded; it may be cut short")

@@ -36,7 +36,6 @@ class MpegReader:
     def pieces(self) -> Iterator[av.AudioFrame | Damage]:
         decoder = av.CodecContext.create(f"mp{self._first.layer}float", "r")
         assert isinstance(decoder, av.AudioCodecContext)
-        decoder.options = {"err_detect": "bitstream+buffer+explode"}
         for item in self._walk():
             if isinstance(item, Damage):
                 yield item

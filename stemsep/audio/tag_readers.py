@@ -50,7 +50,7 @@ def read(path: Path) -> Tags:
         return Tags()
     texts: dict[str, Any] = {name: _first_text(blocks, name) for name in NAMES}
     track, _, total = (texts.pop("track") or "").partition("/")
-    numbers = {
+    numbers: dict[str, Any] = {
         "bpm": _bpm(texts.pop("bpm")),
         "track": _count(track),
         "track_total": _count(texts.pop("track_total")) or _count(total),

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 import av
+import numpy as np
 from av.audio.stream import AudioStream
 from av.container import OutputContainer
 
@@ -67,14 +68,27 @@ def write_stem_file(path: Path, tracks: Sequence[Iterable[Samples]], format: Ste
     lead_in = STEM_PRIMING - _OWN_PRIMING[format.codec]
     padded = [reblocked(chain(silence(lead_in), track), BLOCK_FRAMES) for track in tracks]
     names = ["Master", *(label.name for label in format.labels)]
+    rounds: Iterable[Sequence[Samples]] = zip(*padded, strict=True)
+    if format.codec == "alac":
+        rounds = (_rounded_together(blocks, format.alac_bits) for blocks in rounds)
     with path.open("w+b") as file:
         with av.open(file, "w", format="ipod", container_options=_MUXER_OPTIONS) as container:
             encoders = [_Encoder(container, format, name) for name in names]
             container.start_encoding()
-            with closing(_encode_side_by_side(encoders, zip(*padded, strict=True))) as encoded:
+            with closing(_encode_side_by_side(encoders, rounds)) as encoded:
                 for packets in encoded:
                     container.mux(packets)
         boxes.make_stem_file(file, stem_json(format.labels), mp4_items(format.tags))
+
+
+def _rounded_together(blocks: Sequence[Samples], bits: int) -> list[Samples]:
+    """Each stem takes on the rounding error of the one before, so the sum is rounded only once."""
+    step, rounded = np.float32(2.0 ** (1 - bits)), [blocks[0]]
+    error = np.zeros_like(blocks[0])
+    for stem in blocks[1:]:
+        rounded.append(np.rint((stem + error) / step) * step)
+        error += stem - rounded[-1]
+    return rounded
 
 
 class _Encoder:

@@ -92,6 +92,15 @@ def test_a_header_that_was_never_filled_in(tmp_path, kind, chunk):
     assert np.array_equal(decode_healthy(path), SONG)
 
 
+def test_an_mp3_that_was_split_between_frames(tmp_path):
+    path = files.write(
+        tmp_path / "a.mp3", SONG, 48000, options={"write_xing": "0", "id3v2_version": "0"}
+    )
+    clean = decode_healthy(path)
+    path.write_bytes(path.read_bytes()[10 * 576 :])  # ten frames at 192 kbit/s
+    assert np.array_equal(decode_healthy(path)[:, 4 * 1152 :], clean[:, 14 * 1152 :])
+
+
 def test_itunes_gapless_tags(tmp_path):
     m4a = files.write(tmp_path / "a.m4a", SONG, options={"use_editlist": "0"})
     tags = mp4.MP4(m4a)

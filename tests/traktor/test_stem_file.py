@@ -149,6 +149,11 @@ def test_reading_and_seeking_are_exact(ours):
     assert np.array_equal(decode_healthy(ours), track(ours, 0))
 
 
+def test_the_stems_add_up_to_the_master(ours):
+    total = sum(track(ours, index) for index in range(1, 5))
+    assert files.snr(track(ours, 0), total) > (30 if ours.name.startswith("aac") else 80)
+
+
 def test_bytes_depend_only_on_the_samples(ours, tmp_path):
     format = StemFormat(codec=ours.name.split(".")[0], labels=LABELS, tags=TAGS)
     write_stem_file(tmp_path / "a", [np.array_split(t, 9, axis=1) for t in TRACKS], format)
