@@ -26,6 +26,7 @@ class Runner:
         self.worker = worker
         self.width = worker.launch.slots
         self.device = ""  # for people to read; whoever opens the back end knows it
+        self.compile_seconds: float | None = None  # what its programs once took to make
         self.last_seconds = 0.0  # what the network took for the latest segment
         self.variants = {network.weights_hash: variant for network, variant in graphs}
         self._graphs = {network.weights_hash: network.graph(variant) for network, variant in graphs}

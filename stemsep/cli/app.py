@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from stemsep.cli import models, separate
+from stemsep.cli import amd, cache, doctor, models, separate
 from stemsep.cli.console import say
 from stemsep.errors import Cancelled, StemsepError, UsageError
 
@@ -21,7 +21,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(separate.separate)
+app.command()(separate.watch)
 app.add_typer(models.app, name="models")
+app.command()(doctor.doctor)
+app.command()(amd.setup)
+app.command("compile")(amd.compile_model)
+app.command()(doctor.bench)
+app.add_typer(cache.app, name="cache")
 
 
 def show_version(wanted: bool) -> None:

@@ -7,8 +7,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -110,6 +110,15 @@ def stop(*, unless_shared: bool = False) -> bool:
         with lock:
             store.sweep("compile")
     return True
+
+
+@contextmanager
+def ended_by_interrupt() -> Iterator[None]:
+    try:
+        yield
+    except (Cancelled, KeyboardInterrupt):
+        stop(unless_shared=True)
+        raise
 
 
 def report(**progress: Any) -> None:

@@ -15,7 +15,7 @@ from stemsep.backends.limits import Limit
 from stemsep.backends.remedies import explained, of_the_machine
 from stemsep.backends.runner import Runner
 from stemsep.backends.scope import Scope
-from stemsep.errors import BackendError, Cancelled
+from stemsep.errors import BackendError
 from stemsep.options import Precision
 from stemsep_models.model import Network, Variant
 
@@ -48,6 +48,7 @@ class Migraphx:
             pairs = list(zip(order.networks, entries, strict=True))
             runner = Runner(worker, [(n, Variant("portable", e.key.precision)) for n, e in pairs])
             runner.device = str(target.gpu)
+            runner.compile_seconds = sum(each.compile_seconds for each in entries)
             try:
                 for network, entry in pairs:
                     programs.load(runner, network, entry.folder, entry.hip_graph)
@@ -90,7 +91,7 @@ def compile_networks(
 ) -> list[Compiled]:
     """Wait until every network has a program. Cancelling ends the compile."""
     try:
-        with Scope(cancel) as scope:
+        with background.ended_by_interrupt(), Scope(cancel) as scope:
             target, worker = runtimes.find("migraphx", options.number, scope)
             worker.kill()
             limit = options.limit or limits.compiling()
@@ -100,9 +101,6 @@ def compile_networks(
                 store.forget(key for ladder in _ladders(order) for key in ladder.all_keys())
             before = [ladder.entry() for ladder in _ladders(order)]
             after = _compiled(order, progress, scope.cancel)
-    except (Cancelled, KeyboardInterrupt):
-        background.stop(unless_shared=True)
-        raise
     except (Failure, OSError) as failure:
         raise BackendError(f"Cannot compile for MIGraphX: {failure}.") from failure
     return [Compiled(new, new != old) for old, new in zip(before, after, strict=True)]

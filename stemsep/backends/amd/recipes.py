@@ -18,6 +18,7 @@ GpuPrecision = Literal["fp32", "mixed"]
 ATTENTION = {"MIGRAPHX_MLIR_USE_SPECIFIC_OPS": "attention"}
 SKIP_RESHAPES = {"MIGRAPHX_DISABLE_PASSES": "rewrite_reshapes"}
 NO_MLIR = {"MIGRAPHX_DISABLE_MLIR": "1"}
+ROCM_PROVIDER = {"provider": "ROCm"}  # stands for the switches in that back end's failures
 WORKAROUNDS = [{}, SKIP_RESHAPES, SKIP_RESHAPES | NO_MLIR]
 # These change how long a compile takes or what it prints, but not what its program computes.
 UNKEYED = ("TRACE", "TIME_PASSES", "TUNE_LIMIT", "COMPILE_PARALLEL", "PROBLEM_CACHE", "BENCHMARK")
@@ -106,7 +107,9 @@ class Ladder:
 
 def describe(key: Key) -> str:
     words = ["mixed precision" if key.precision == "mixed" else "fp32"]
-    if NO_MLIR.keys() & key.switches:
+    if key.switches == ROCM_PROVIDER:
+        words.append("on the ROCm provider")
+    elif NO_MLIR.keys() & key.switches:
         words.append("without MLIR")
     elif SKIP_RESHAPES.keys() & key.switches:
         words.append("without rewrite_reshapes")

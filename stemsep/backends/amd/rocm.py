@@ -26,8 +26,7 @@ class Rocm:
         target, worker = runtimes.find(self.name, self.number, opening.scope)
         *hopes, last = recipes.precisions(self.precision)
         for precision in hopes:
-            switches = {"provider": "ROCm"}
-            key = recipes.key_for(target, opening.networks[0], precision, switches)
+            key = recipes.key_for(target, opening.networks[0], precision, recipes.ROCM_PROVIDER)
             if store.find_refusal(key) is None:
                 try:
                     return _load(worker, opening, precision, str(target.gpu))

@@ -66,7 +66,7 @@ def find(backend: str, number: int | None, scope: Scope) -> tuple[Target, Worker
             failures += [] if isinstance(failure, Absent) else [failure]
             continue
         if gpu is None:
-            raise _no_gpu()
+            raise no_gpu()
         facts = worker.describe()
         rocm = facts.get("rocm") or hardware.rocm_version() or "unknown"
         gfx = " as ".join(filter(None, [gpu.gfx, os.environ.get("HSA_OVERRIDE_GFX_VERSION")]))
@@ -132,7 +132,7 @@ def _out_of_reach(gpu: Gpu) -> Failure:
     return Failure(f"this user may not open {gpu.denied}", remedy=remedy)
 
 
-def _no_gpu() -> Failure:
+def no_gpu() -> Failure:
     if hardware.is_wsl():
         remedy = "for an AMD GPU, install AMD's Windows driver and ROCm for WSL"
         return Absent("this is WSL2 without ROCm", remedy=f"{remedy}, then run 'stemsep setup'")
@@ -144,7 +144,7 @@ def _no_gpu() -> Failure:
 
 def _nothing_installed(backend: str, gpu: Gpu | None) -> Failure:
     if gpu is None:
-        return _no_gpu()
+        return no_gpu()
     if backend == "rocm":
         return Absent("no installed runtime has it, as ONNX Runtime dropped it in 1.23")
     if gpu.gfx and not wheels.is_supported(gpu.gfx):

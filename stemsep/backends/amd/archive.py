@@ -1,0 +1,141 @@
+"""Moves compiled programs between machines, as a ZIP file."""
+
+import json
+import re
+import shutil
+import uuid
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from filelock import FileLock
+
+from stemsep.backends import limits
+from stemsep.backends.amd import runtimes, store
+from stemsep.backends.amd.recipes import Ladder
+from stemsep.backends.amd.store import Entry, Key
+from stemsep.backends.failures import Failure
+from stemsep.backends.scope import Scope
+from stemsep.errors import StemsepError
+from stemsep_models.model import Model
+
+FORMAT = 1
+INDEX = "stemsep.json"
+MAX_BYTES = 8 * 2**30  # htdemucs_ft in both precisions should take well under 2 GiB
+MAX_INDEX_BYTES = 2**20
+PARTS = {
+    "weights": "the weights' hash",
+    "graph": "the graph version",
+    "precision": "the precision",
+    "gfx": "the gfx target",
+    "rocm": "the ROCm version",
+    "runtime": "the runtime build",
+    "switches": "the set of MIGraphX switches",
+}
+
+
+class Refused(Exception):
+    pass
+
+
+def export_programs(model: Model, path: Path) -> list[Entry]:
+    weights = {network.weights_hash for network in model.networks}
+    entries = [e for e in store.entries() if e.key.weights in weights and store.is_whole(e)]
+    if not entries:
+        raise StemsepError(f"{model.name} is not compiled; run 'stemsep compile -n {model.name}'.")
+    index = {"format": FORMAT, "model": model.name, "entries": [asdict(each) for each in entries]}
+    partial = path.parent / f".{uuid.uuid4().hex}.partial"
+    try:
+        with zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
+            archive.writestr(INDEX, json.dumps(index, indent=2))
+            for entry in entries:
+                for name in entry.files:
+                    archive.write(entry.folder / name, f"{entry.key.name}/{name}")
+        partial.replace(path)
+    except OSError as error:
+        raise StemsepError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
+    return entries
+
+
+def import_programs(
+    path: Path, load_model: Callable[[str], Model], gpu_number: int | None = None
+) -> list[Entry]:
+    """Take the programs that fit this machine, and refuse the file if none does."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            name, entries = _read_index(archive)
+            fitting = _fitting(entries, load_model(name), gpu_number)
+            _unpack(archive, fitting)
+    except (Refused, Failure) as error:
+        raise StemsepError(f"Cannot import {path}: {error}.") from error
+    except OSError as error:
+        raise StemsepError(f"Cannot import {path}: {error.strerror or error}.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise StemsepError(f"Cannot import {path}: it is damaged, or not an export.") from error
+    return fitting
+
+
+def _read_index(archive: zipfile.ZipFile) -> tuple[str, list[Entry]]:
+    # ZipFile never gives more than a member's stated size.
+    sizes = {member.filename: member.file_size for member in archive.infolist()}
+    if sum(sizes.values()) > MAX_BYTES or sizes.get(INDEX, 0) > MAX_INDEX_BYTES:
+        raise Refused(f"it unpacks to more than an export may ({MAX_BYTES / 2**30:g} GiB)")
+    for name in sizes:
+        if name != INDEX and not re.fullmatch(r"[0-9a-f]{20}/(\w[\w.-]*)?", name):
+            raise Refused(f"its member {name!r} would lie outside its cache entry")
+    try:
+        index = json.loads(archive.read(INDEX))
+        if index["format"] > FORMAT:
+            raise Refused(f"it has format {index['format']}, from a newer stemsep")
+        entries = [Entry.parse(each) for each in index["entries"]]
+        stated = [
+            (sizes[f"{entry.key.name}/{name}"], file["size"])
+            for entry in entries
+            for name, file in entry.files.items()
+        ]
+        if not stated or any(actual != size for actual, size in stated):
+            raise ValueError
+        return str(index["model"]), entries
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise Refused("it is damaged, or not an export") from error
+
+
+def _fitting(entries: list[Entry], model: Model, gpu_number: int | None) -> list[Entry]:
+    with Scope() as scope:
+        target, _ = runtimes.find("migraphx", gpu_number, scope)
+    ladders = [Ladder(target, each, "auto", limits.compiling()) for each in model.networks]
+    usable = [key for ladder in ladders for key in ladder.all_keys()]
+    if fitting := [entry for entry in entries if entry.key in usable]:
+        return fitting
+    nearest = min((_differences(each.key, key) for each in entries for key in usable), key=len)
+    raise Refused("; ".join(nearest))
+
+
+def _differences(theirs: Key, ours: Key) -> list[str]:
+    return [
+        f"{title} is {getattr(theirs, part)} there and {getattr(ours, part)} here"
+        for part, title in PARTS.items()
+        if getattr(theirs, part) != getattr(ours, part)
+    ]
+
+
+def _unpack(archive: zipfile.ZipFile, entries: Sequence[Entry]) -> None:
+    store.folder().mkdir(parents=True, exist_ok=True)
+    with FileLock(store.folder() / "import.lock"):
+        try:
+            staged = [(entry, store.new_staging("import")) for entry in entries]
+            for entry, staging in staged:
+                for name in entry.files:
+                    member = archive.open(f"{entry.key.name}/{name}")
+                    with member, (staging / name).open("wb") as file:
+                        shutil.copyfileobj(member, file)
+                if store.describe_files(staging) != entry.files:
+                    raise Refused("a program in it is damaged")
+            for entry, staging in staged:
+                store.publish(entry, staging)
+        finally:
+            store.sweep("import")

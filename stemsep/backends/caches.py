@@ -1,0 +1,72 @@
+"""What the cache folder holds, and clearing it."""
+
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from stemsep.backends.amd import background, store
+from stemsep.backends.amd.background import Compile
+from stemsep.backends.amd.store import Entry, Refusal
+from stemsep.errors import StemsepError, UsageError
+from stemsep.paths import cache_dir
+
+# Each part, and its folders.
+PARTS = {
+    "programs": ("programs",),
+    "graphs": ("graphs", "known"),
+    "stems": ("stems",),
+    "weights": ("hub",),
+}
+
+
+@dataclass(frozen=True)
+class CacheState:
+    folder: Path
+    sizes: dict[str, int]  # bytes in each of PARTS
+    programs: list[Entry]
+    failures: list[Refusal]
+    compile: Compile | None
+
+
+def state() -> CacheState:
+    sizes = {part: _size(part) for part in PARTS}
+    return CacheState(cache_dir(), sizes, store.entries(), store.refusals(), background.running())
+
+
+def clear(parts: Collection[str]) -> int:
+    """The bytes freed. It ends a compile that needs those files, and spares stems in use."""
+    if unknown := [part for part in parts if part not in PARTS]:
+        raise UsageError(f"The cache has no {unknown[0]!r}; choose from {', '.join(PARTS)}.")
+    parts = set(parts)
+    before = sum(map(_size, parts))
+    if parts != {"stems"}:
+        background.stop()
+    try:
+        for part in parts - {"stems"}:
+            for name in PARTS[part]:
+                with suppress(FileNotFoundError):
+                    shutil.rmtree(cache_dir() / name)
+        if "stems" in parts:
+            _clear_stems()
+    except OSError as error:
+        raise StemsepError(f"Cannot remove {error.filename}: {error.strerror}.") from error
+    return max(before - sum(map(_size, parts)), 0)
+
+
+def _clear_stems() -> None:
+    for entry in list((cache_dir() / "stems").glob("*/*/")):
+        with suppress(Timeout), FileLock(entry.with_suffix(".lock"), blocking=False):
+            shutil.rmtree(entry)
+
+
+def _size(part: str) -> int:
+    total = 0
+    for name in PARTS[part]:
+        with suppress(OSError):  # another run is changing it
+            for path in (cache_dir() / name).rglob("*"):
+                total += 0 if path.is_dir() else path.lstat().st_size
+    return total

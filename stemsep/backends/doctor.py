@@ -1,0 +1,109 @@
+"""Finds out what works on this machine, and what would mend the rest. It compiles nothing."""
+
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from stemsep.backends import caches, hardware, limits, tuning, webgpu
+from stemsep.backends.amd import recipes, runtimes, store
+from stemsep.backends.amd.runtimes import Target
+from stemsep.backends.caches import CacheState
+from stemsep.backends.failures import Absent, Failure, Interrupted
+from stemsep.backends.hardware import Gpu
+from stemsep.backends.process import TICK, Launch, Worker
+from stemsep.backends.remedies import explained
+from stemsep.backends.scope import Scope
+from stemsep.errors import Cancelled, raise_if_cancelled
+
+PATIENCE = 7  # seconds, which leaves the whole command under 10
+
+Status = Literal["working", "unverified", "failing", "absent"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    backend: str
+    status: Status
+    detail: str
+    remedy: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    gpus: list[Gpu]
+    rocm: str | None
+    backends: list[Finding]  # best first
+    cache: CacheState
+
+
+def examine(cancel: threading.Event | None = None) -> Report:
+    checks: dict[str, Callable[[Scope], Finding]] = {"webgpu": _webgpu, "cpu": _cpu}
+    if sys.platform == "linux":
+        checks = {"migraphx": _migraphx, "rocm": _rocm, **checks}
+    with ThreadPoolExecutor(len(checks) + 2) as pool, Scope() as scope:
+        gpus, cache = pool.submit(hardware.gpus), pool.submit(caches.state)
+        findings = [
+            pool.submit(_attempt, name, partial(check, scope)) for name, check in checks.items()
+        ]
+        for _ in range(round(PATIENCE / TICK)):
+            if not wait(findings, TICK).not_done:
+                break
+            raise_if_cancelled(cancel)
+    backends = [each.result() for each in findings]
+    return Report(gpus.result(), hardware.rocm_version(), backends, cache.result())
+
+
+def _attempt(name: str, check: Callable[[], Finding]) -> Finding:
+    try:
+        return check()
+    except Absent as absent:
+        return Finding(name, "absent", absent.reason, absent.remedy)
+    except Failure as failure:
+        plain = explained(failure)
+        return Finding(name, "failing", plain.reason, plain.remedy)
+    except (Cancelled, Interrupted):
+        remedy = "try again, since a first load is slow; if it stays, the driver hangs"
+        return Finding(name, "failing", f"it did not answer in {PATIENCE} s", remedy)
+
+
+def _migraphx(scope: Scope) -> Finding:
+    target, _ = runtimes.find("migraphx", None, scope)
+    detail = _describe(target)
+
+    def is_ours(key: store.Key) -> bool:
+        same = (key.gfx, key.rocm, key.runtime) == (target.gfx, target.rocm, target.build)
+        return same and key.switches != recipes.ROCM_PROVIDER
+
+    if any(is_ours(entry.key) for entry in store.entries()):
+        return Finding("migraphx", "working", detail)
+    if failed := [each for each in store.refusals() if is_ours(each.key)]:
+        remedy = f"see {failed[0].log}; 'stemsep compile --retry' tries again"
+        return Finding("migraphx", "failing", f"its compile failed: {failed[0].reason}", remedy)
+    remedy = "the first separation compiles it in the background; 'stemsep compile' does it now"
+    return Finding("migraphx", "unverified", detail, remedy)
+
+
+def _rocm(scope: Scope) -> Finding:
+    return Finding("rocm", "working", _describe(runtimes.find("rocm", None, scope)[0]))
+
+
+def _describe(target: Target) -> str:
+    return f"{target.gpu}, with {target.build} for ROCm {target.rocm}"
+
+
+def _webgpu(scope: Scope) -> Finding:
+    if not hardware.may_have_gpu():
+        raise Absent("there is no GPU")
+    worker = Worker(webgpu.WebGpu().launch(), scope)
+    name = webgpu.device_name(worker)
+    worker.ask("probe", limits.load())
+    return Finding("webgpu", "working", name)
+
+
+def _cpu(scope: Scope) -> Finding:
+    build = Worker(Launch("cpu"), scope).describe()["build"]
+    return Finding("cpu", "working", f"{tuning.usable_cores()} cores, with {build}")

@@ -1,0 +1,136 @@
+"""`stemsep setup` and `stemsep compile`"""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Option
+
+from stemsep.cli import flags
+from stemsep.cli.console import console, printable, say
+from stemsep.errors import UsageError
+from stemsep.options import Separation
+from stemsep.progress import Watcher
+
+if TYPE_CHECKING:
+    from stemsep_models import Model
+
+GpuNumber = Annotated[
+    int | None, Option("--gpu", min=0, metavar="N", help="As 'stemsep doctor' numbers them.")
+]
+
+
+def setup(
+    wheel: Annotated[
+        list[str] | None,
+        Option(metavar="FILE|URL", help="Install this wheel, or PyPI package, instead of AMD's."),
+    ] = None,
+    python: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="Use this Python's runtime; with --wheel, build on it."),
+    ] = None,
+    yes: Annotated[bool, Option("-y", "--yes", help="Do not ask.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what it would do.")] = False,
+) -> None:
+    """Install the runtime for an AMD GPU, in a private folder."""
+    from stemsep.backends.amd import setup, sites
+
+    plan = setup.plan(wheel or (), python)
+    lines = [plan.summary]
+    if plan.packages:
+        lines += [f"  Python: {plan.python}", *(f"  Package: {each}" for each in plan.packages)]
+        lines += [*(f"  From: {each}" for each in plan.indexes), f"  Into: {sites.folder()}"]
+    print(printable("\n".join(lines)), flush=True)
+    if dry_run:
+        return
+    if not yes and not sys.stdin.isatty():
+        raise UsageError("There is no terminal to ask on; add --yes to go ahead.")
+    if not yes and input("Go ahead? [y/N] ").strip().lower() not in ("y", "yes"):
+        say("Nothing was changed.")
+        raise typer.Exit(1)
+    installed = setup.install(plan, say)
+    if installed.problem:
+        say(f"The runtime is installed, but does not load yet: {installed.problem}.", "warning")
+    else:
+        say("Ready. The first separation compiles in the background, or run 'stemsep compile' now.")
+
+
+def compile_model(
+    name: flags.Name = None,
+    gpu: GpuNumber = None,
+    precision: Annotated[
+        Literal["auto", "fp32", "mixed"], Option(help="auto is mixed if that is accurate enough.")
+    ] = "auto",
+    tune: Annotated[
+        bool, Option("--tune", help="Search longer, and keep the result if it is faster.")
+    ] = False,
+    retry: Annotated[bool, Option("--retry", help="Forget earlier failures.")] = False,
+    max_minutes: Annotated[
+        float | None, Option(min=0.01, metavar="N", help="For each attempt. Default: 90.")
+    ] = None,
+    max_memory: Annotated[
+        float | None, Option(min=0.01, metavar="GIB", help="Default: 60% of the machine's.")
+    ] = None,
+    stop: Annotated[bool, Option("--stop", help="End the compile in the background.")] = False,
+    repo: flags.Repo = None,
+) -> None:
+    """Compile a model for MIGraphX now, and wait for it."""
+    from stemsep.backends import limits
+    from stemsep.backends.amd import background, recipes
+    from stemsep.backends.amd.migraphx import CompileOptions, compile_networks
+    from stemsep.cli.display import clock
+
+    if stop:
+        say("The compile was stopped." if background.stop() else "No compile is running.")
+        return
+    limit = limits.compiling(max_minutes, max_memory)
+    options = CompileOptions(number=gpu, precision=precision, tune=tune, retry=retry, limit=limit)
+    networks = load_model(name, repo).networks
+    with waiting() as show:
+
+        def progress(current: background.Compile) -> None:
+            line = f"Compiling for {current.gpu}: {current.stage}"
+            if console().is_terminal:
+                passed = f", past {current.last_pass}" * bool(current.last_pass)
+                show(f"{line}, {clock(current.seconds)}{passed}")
+            else:
+                show(f"{line}, {current.seconds // 60:.0f} min")
+
+        results = compile_networks(networks, options, progress)
+    for result in results:
+        entry = result.entry
+        old = "Tuning found nothing faster" if tune else "Already compiled"
+        verdict = f"Compiled in {clock(entry.compile_seconds)}" if result.is_new else old
+        pace = f"{entry.segment_seconds * 1000:.0f} ms a segment"
+        say(f"{verdict}: {entry.key.gfx}, {recipes.describe(entry.key)}, {pace}.")
+
+
+def load_model(name: str | None, repo: Path | None) -> "Model":
+    from stemsep.cli.display import Display
+    from stemsep.engine.models import Models
+
+    name = name or Separation.model
+    with Display(name) as display:
+        return Models(repo).load(name, Watcher(display))
+
+
+@contextmanager
+def waiting() -> Iterator[Callable[[str], None]]:
+    """Shows what is going on: beside a spinner on a terminal, and else each new text as a line."""
+    from rich.text import Text
+
+    if console().is_terminal:
+        with console().status("") as status:
+            yield lambda text: status.update(Text(printable(text)))
+        return
+    shown = ""
+
+    def show(text: str) -> None:
+        nonlocal shown
+        if text != shown:
+            say(shown := text)
+
+    yield show

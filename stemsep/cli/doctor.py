@@ -1,0 +1,118 @@
+"""`stemsep doctor` and `stemsep bench`"""
+
+import json
+import platform
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stemsep.cli import flags
+from stemsep.cli.cache import cache_lines, cache_record, size
+from stemsep.cli.console import printable, say
+from stemsep.options import Runtime
+
+if TYPE_CHECKING:
+    from stemsep.backends.bench import Timing
+    from stemsep.backends.hardware import Gpu
+
+NAMES = {"migraphx": "MIGraphX", "rocm": "ROCm", "webgpu": "WebGPU", "cpu": "CPU"}
+VERDICTS = {
+    "working": "working",
+    "unverified": "loads, not yet verified",
+    "failing": "not working",
+    "absent": "not available",
+}
+GPU_FIELDS = ("name", "vendor", "gfx", "memory", "integrated", "number")
+COLUMNS = ("Back end", "Device", "Precision", "Compile", "Load", "Segment", "Match with the CPU")
+
+
+def doctor(as_json: flags.Json = False) -> None:
+    """Show the GPUs, which back ends work, and how to mend the others."""
+    from stemsep.backends.doctor import examine
+
+    report = examine()
+    if as_json:
+        record = {
+            "system": _system(),
+            "gpus": [{name: getattr(gpu, name) for name in GPU_FIELDS} for gpu in report.gpus],
+            "rocm": report.rocm,
+            "backends": [asdict(each) for each in report.backends],
+            "cache": cache_record(report.cache),
+        }
+        print(json.dumps(record))
+        return
+    lines = [_system(), *map(_gpu_line, report.gpus)]
+    if any(each.backend == "rocm" for each in report.backends):
+        lines.append(f"ROCm: {report.rocm or 'no system-wide installation'}")
+    lines.append("")
+    for each in report.backends:
+        lines.append(f"{NAMES[each.backend]:9} {VERDICTS[each.status]}: {each.detail}")
+        lines += [f"{'':9} -> {each.remedy}"] * bool(each.remedy)
+    print(printable("\n".join([*lines, "", *cache_lines(report.cache)])))
+
+
+def bench(
+    name: flags.Name = None,
+    device: flags.Device = None,
+    precision: flags.PrecisionFlag = None,
+    runs: Annotated[int, typer.Option(min=1, help="Segments to time on each back end.")] = 5,
+    repo: flags.Repo = None,
+) -> None:
+    """Time each back end, as a table to paste into a bug report. It waits for a compile."""
+    from stemsep.backends import hardware
+    from stemsep.backends.bench import measure
+    from stemsep.cli.amd import load_model, waiting
+    from stemsep.engine.models import model_errors
+
+    runtime = Runtime(device=device or "auto", precision=precision or "auto")
+    model = load_model(name, repo)
+    with waiting() as show, model_errors():
+        show("Timing each back end")
+
+        def compiling(gpu: str, stage: str) -> None:
+            show(f"Compiling for {gpu}: {stage}")
+
+        timings = list(measure(model.networks[0], runtime, runs, compiling))
+    rocm = hardware.rocm_version()
+    seconds = model.segment_length / model.sample_rate
+    rows = [COLUMNS, *(_row(each) for each in timings if not each.error)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, tuple("-" * width for width in widths))
+    lines = [
+        f"{_system()}{f', ROCm {rocm}' * bool(rocm)}; {model.name}, {seconds:g} s a segment",
+        "",
+    ]
+    lines += [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+    lines += [
+        f"\n{NAMES[each.backend]} is not working: {each.error}." for each in timings if each.error
+    ]
+    print(printable("\n".join(lines)))
+    if all(each.error for each in timings):
+        say("No back end could be timed.", "error")
+        raise typer.Exit(1)
+
+
+def _row(timing: "Timing") -> tuple[str, ...]:
+    match = timing.match_db or 0
+    return (
+        NAMES[timing.backend],
+        timing.device,
+        timing.precision,
+        "none" if timing.compile_seconds is None else f"{timing.compile_seconds:.1f} s",
+        f"{timing.load_seconds:.1f} s",
+        f"{(timing.segment_seconds or 0) * 1000:.0f} ms",
+        "identical" if match >= 200 else f"{match:.0f} dB",
+    )
+
+
+def _gpu_line(gpu: "Gpu") -> str:
+    facts = [str(gpu), *[size(gpu.memory)] * bool(gpu.memory), *["integrated"] * gpu.integrated]
+    return f"GPU{'' if gpu.number is None else f' {gpu.number}'}: {', '.join(facts)}"
+
+
+def _system() -> str:
+    from importlib.metadata import version
+
+    python = platform.python_version()
+    return f"stemsep {version('stemsep')}, Python {python}, {platform.platform()}"
