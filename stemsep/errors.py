@@ -19,6 +19,10 @@ class ModelUnavailable(StemsepError):
     """The model cannot be found, downloaded or read, so later tracks would fail too."""
 
 
+class DiskError(StemsepError):
+    """A disk is full, gone or unusable, so later tracks would fail too."""
+
+
 class Cancelled(Exception):
     """The caller's `cancel` event was set. Nothing partial is left behind."""
 

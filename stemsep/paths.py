@@ -16,5 +16,10 @@ def data_dir() -> Path:
     return _folder("STEMSEP_DATA_DIR", platformdirs.user_data_path("stemsep", appauthor=False))
 
 
+def config_dir() -> Path:
+    """Holds the settings file."""
+    return _folder("STEMSEP_CONFIG_DIR", platformdirs.user_config_path("stemsep", appauthor=False))
+
+
 def _folder(variable: str, default: Path) -> Path:
     return Path(os.environ.get(variable) or default).expanduser().absolute()

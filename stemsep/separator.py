@@ -14,8 +14,12 @@ from numpy.typing import ArrayLike
 from stemsep.engine.engine import Engine, Request
 from stemsep.engine.mix import Mix
 from stemsep.engine.models import narrowed
-from stemsep.errors import UsageError
-from stemsep.jobs.job import Job, Result, run_job
+from stemsep.errors import StemsepError, UsageError
+from stemsep.jobs.inputs import Track
+from stemsep.jobs.job import Job, Result
+from stemsep.jobs.plan import plan
+from stemsep.jobs.run import run_job
+from stemsep.jobs.settings import Settings
 from stemsep.options import Output, Runtime, Separation
 from stemsep.progress import OnProgress, Watcher
 from stemsep_models import Samples
@@ -53,12 +57,24 @@ class Separator:
         folder: str | os.PathLike[str] = "separated",
         output: Output | None = None,
         *,
+        force: bool = False,
         progress: OnProgress | None = None,
         cancel: Event | None = None,
     ) -> Result:
-        """Write a file's stems below `folder`. Raises StemsepError, or Cancelled."""
-        job = Job(Path(path), Path(folder), self._separation, output or Output())
-        return run_job(job, self._engine, Watcher(progress, cancel))
+        """Write a file's stems below `folder`, unless they are there already.
+
+        `force` redoes them, and replaces what is in their way. Raises StemsepError, or Cancelled.
+        """
+        watcher = Watcher(progress, cancel)
+        settings = Settings(
+            out=Path(folder), separation=self._separation, output=output or Output()
+        )
+        (step,) = plan([Track(Path(path))], settings, self._engine.models, watcher, force=force)
+        if isinstance(step, Job):
+            return run_job(step, self._engine, watcher)
+        if step.error:
+            raise StemsepError(step.error)
+        return step
 
     def separate_array(
         self,

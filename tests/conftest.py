@@ -36,4 +36,6 @@ def own_folders(tiny_repo, tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("STEMSEP_CACHE_DIR", str(home / "cache"))
     monkeypatch.setenv("STEMSEP_DATA_DIR", str(home / "data"))
+    monkeypatch.setenv("STEMSEP_CONFIG_DIR", str(home / "config"))
+    monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "1")  # leaves the desktop's power settings alone
     monkeypatch.setenv("STEMSEP_MODEL_DIR", str(tiny_repo))

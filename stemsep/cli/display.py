@@ -1,9 +1,16 @@
 """Progress: a bar on a terminal, and plain lines elsewhere."""
 
+import sys
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
 from typing import Self
 
 import rich.progress
+from rich.table import Column
 
 from stemsep.cli.console import console, printable, say
 from stemsep.progress import Progress, Stage
@@ -17,24 +24,29 @@ VERBS: dict[Stage, str] = {
 LINE_INTERVAL = 10  # seconds between two plain lines
 
 
-class Display:
-    """Call it with a track's progress."""
+class BatchDisplay:
+    """A row for each track in flight and, if there are several, one for the whole batch."""
 
-    def __init__(self, title: str) -> None:
-        self._title = printable(title)
+    def __init__(self, sources: Sequence[Path]) -> None:
         self._bar = rich.progress.Progress(
-            rich.progress.TextColumn("{task.description}", markup=False),
-            rich.progress.BarColumn(),
+            rich.progress.TextColumn(
+                "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
+            ),
+            rich.progress.BarColumn(20),
             rich.progress.TextColumn("{task.fields[pace]}", markup=False),
             console=console(),
             transient=True,
+            expand=True,
             redirect_stdout=False,
             refresh_per_second=4,
             disable=not console().is_terminal,
         )
-        self._task = self._bar.add_task(self._title, total=None, pace="")
-        self._stage: Stage | None = None
-        self._stage_started = self._last_line = time.monotonic()
+        self._total, self._waiting = len(sources), set(sources)
+        self._whole = self._bar.add_task("All tracks", pace="", visible=self._total > 1)
+        self._rows: dict[Path, _Row] = {}
+        self._separated = 0  # tracks; those that fail or are skipped say nothing of the pace
+        self._started = self._last_line = time.monotonic()
+        self._lock = Lock()
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -43,20 +55,81 @@ class Display:
     def __exit__(self, *_: object) -> None:
         self._bar.stop()
 
-    def __call__(self, progress: Progress) -> None:
+    def update(self, source: Path, progress: Progress) -> None:
         now, downloading = time.monotonic(), progress.stage == "download"
-        label = VERBS[progress.stage] + ("" if downloading else f" {self._title}")
-        if progress.stage != self._stage:
-            self._stage, self._stage_started = progress.stage, now
-            if downloading and self._bar.disable:
-                say(f"{label}, once.")
-        pace = describe_pace(progress, now - self._stage_started)
-        self._bar.update(
-            self._task, description=label, completed=progress.done, total=progress.total, pace=pace
-        )
-        if self._bar.disable and pace and now - self._last_line >= LINE_INTERVAL:
-            self._last_line = now
-            say(f"{label}: {pace}")
+        label = VERBS[progress.stage] + ("" if downloading else f" {printable(source.name)}")
+        with self._lock:
+            if source not in self._rows:
+                self._rows[source] = _Row(self._bar.add_task(label, pace=""))
+            row = self._rows[source]
+            if progress.stage != row.stage:
+                row.stage, row.since = progress.stage, now
+                if downloading and self._bar.disable:
+                    say(f"{label}, once.")
+            if progress.stage == "separate":
+                row.share = progress.done / progress.total
+            pace, whole = describe_pace(progress, now - row.since), self._show_whole()
+            self._bar.update(
+                row.task,
+                description=label,
+                completed=progress.done,
+                total=progress.total,
+                pace=pace,
+            )
+            if self._bar.disable and pace and now - self._last_line >= LINE_INTERVAL:
+                self._last_line = now
+                say(f"{label}: {pace}" + (f"; all tracks: {whole}" if self._total > 1 else ""))
+
+    def finish(self, source: Path, separated: bool) -> str:
+        """Returns the track's place in the batch, to start a line with."""
+        with self._lock:
+            if source not in self._waiting:
+                return ""
+            self._waiting.remove(source)
+            self._separated += separated
+            if row := self._rows.pop(source, None):
+                self._bar.remove_task(row.task)
+            self._show_whole()
+            return f"[{self._total - len(self._waiting)}/{self._total}] " if self._total > 1 else ""
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For printing on standard output, which may be the same terminal."""
+        shared = sys.stdout.isatty() and not self._bar.disable
+        if shared:
+            self._bar.stop()
+        yield
+        if shared:
+            self._bar.start()
+
+    def _show_whole(self) -> str:
+        begun = sum(row.share for row in self._rows.values())
+        finished = self._total - len(self._waiting)
+        text = f"{finished} of {self._total}"
+        if self._separated + begun > 0:
+            each = (time.monotonic() - self._started) / (self._separated + begun)
+            text += f", about {clock(each * max(len(self._waiting) - begun, 0))} left"
+        self._bar.update(self._whole, completed=finished + begun, total=self._total, pace=text)
+        return text
+
+
+@dataclass
+class _Row:
+    task: rich.progress.TaskID
+    stage: Stage | None = None
+    since: float = 0.0
+    share: float = 0.0  # that has been through the network
+
+
+class Display(BatchDisplay):
+    """For one piece of work: call it with its progress."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__([])
+        self._title = Path(title)
+
+    def __call__(self, progress: Progress) -> None:
+        self.update(self._title, progress)
 
 
 def describe_pace(progress: Progress, elapsed: float) -> str:

@@ -26,6 +26,15 @@ Device = Annotated[
 ]
 PrecisionFlag = Annotated[
     Precision | None,
-    Option("--precision", help="mixed is for GPUs, and int8 for the CPU. Default: auto."),
+    Option(
+        "--precision",
+        case_sensitive=False,
+        help="mixed is for GPUs, and int8 for the CPU. Default: auto.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON on standard output, and nothing else.")]
+Force = Annotated[
+    bool, Option("--force", help="Redo finished tracks, and replace files that are in the way.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would be done, and write nothing.")]
+Verbose = Annotated[bool, Option("-v", "--verbose", help="Name each skipped track too.")]

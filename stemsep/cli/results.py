@@ -1,24 +1,78 @@
-"""Tells what became of a track."""
+"""Tells what became of a track, or would."""
 
 import json
 import math
 import os
-from dataclasses import asdict
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from stemsep.cli.console import say
-from stemsep.jobs.job import Result
+from stemsep.cli.console import printable, say
+from stemsep.jobs.job import Job, Result
 
 
-def report(result: Result, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(asdict(result), default=str), flush=True)
+def print_json(result: Result, **changes: object) -> None:
+    print(json.dumps(vars(result) | changes, default=str), flush=True)
+
+
+def report(result: Result, place: str) -> None:
     for warning in result.warnings:
         say(warning, "warning")
     if result.error:
         say(result.error, "error")
         return
-    line = f"{result.input.name} -> {os.path.commonpath(list(result.outputs.values()))}"
+    line = f"{place}{result.input.name} -> {_where(result.outputs)}"
+    if result.status == "skipped":
+        say(f"{line} (skipped: already done; --force redoes it)")
+        return
     line += f" ({result.seconds:.1f} s)"
     if result.gain != 1:
         line += f"; all stems lowered by {-20 * math.log10(result.gain):.2f} dB so that none clips"
     say(line)
+
+
+def summary(results: Sequence[Result], total: int) -> None:
+    counts = Counter(result.status for result in results)
+    warned = [result for result in results if result.status == "done" and result.warnings]
+    parts = [f"{counts['done']} separated" + (f" ({len(warned)} with warnings)" if warned else "")]
+    parts += [f"{counts['skipped']} skipped", f"{counts['failed']} failed"]
+    if len(results) < total:
+        parts.append(f"{total - len(results)} left for the next run")
+    say(f"{total} tracks: {', '.join(parts)}.")
+    for result in warned:
+        for warning in result.warnings:
+            say(f"  {_naming(result.input, warning)}")
+    for result in results:
+        if result.error:
+            say(f"  Failed: {_naming(result.input, result.error)}")
+
+
+def print_step(step: Job | Result, as_json: bool) -> None:
+    """A line of `--dry-run`."""
+    if isinstance(step, Job):
+        result = Result(input=step.source, status="done", outputs=step.outputs)
+        status, verb = "planned", "separate"
+    else:
+        result, status = step, step.status
+        verb = "fail" if step.error else "skip"
+    if as_json:
+        print_json(result, status=status)
+    else:
+        what = _naming(result.input, result.error) if result.error else None
+        print(printable(f"{verb:9}{what or f'{result.input} -> {_files(result.outputs)}'}"))
+
+
+def _naming(source: Path, message: str) -> str:
+    return message if str(source) in message else f"{source}: {message}"
+
+
+def _where(outputs: Mapping[str, Path]) -> str:
+    return os.path.commonpath(list(outputs.values()))
+
+
+def _files(outputs: Mapping[str, Path]) -> str:
+    common = _where(outputs)
+    if len(outputs) == 1:
+        return common
+    names = ", ".join(str(path.relative_to(common)) for path in outputs.values())
+    return f"{common}{os.sep}{{{names}}}"

@@ -1,123 +1,79 @@
-"""`stemsep separate`, the default command."""
+"""`stemsep separate`, the default command, and `stemsep watch`."""
 
-import time
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated, TypeVar
+from threading import Event
+from typing import Annotated
 
 import typer
 from typer import Option
 
 from stemsep.cli import flags
+from stemsep.cli.choices import with_settings
 from stemsep.cli.console import say
 from stemsep.cli.models import list_models
-from stemsep.errors import BackendError, ModelUnavailable, StemsepError, UsageError
-from stemsep.options import (
-    PRESETS,
-    ClipMode,
-    Depth,
-    Format,
-    Output,
-    Preset,
-    Residual,
-    Runtime,
-    Separation,
-)
-from stemsep.progress import Watcher
-
-Choice = TypeVar("Choice")
+from stemsep.errors import StemsepError, UsageError
+from stemsep.jobs.settings import Settings
 
 
+@with_settings
 def separate(
-    tracks: Annotated[list[Path] | None, typer.Argument(metavar="PATH...")] = None,
-    out: Annotated[
-        Path, Option("-o", "--out", metavar="DIR", help="Stems go in DIR/MODEL.")
-    ] = Path("separated"),
-    filename: Annotated[
-        str, Option(help="Fields: {track}, {trackext}, {stem}, {ext}.")
-    ] = Output.filename,
-    preset: Annotated[Preset, Option(help="Speed against quality.")] = "balanced",
-    name: flags.Name = None,
-    two_stems: Annotated[
-        str | None, Option(metavar="STEM", help="Write only STEM and no_STEM.")
+    settings: Settings,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="PATH...", help="Tracks, folders and M3U playlists."),
     ] = None,
-    file_format: Annotated[Format | None, Option("--format", help="Default: wav.")] = None,
-    flac: Annotated[bool, Option("--flac", help="The same as --format flac.")] = False,
-    mp3: Annotated[bool, Option("--mp3", help="The same as --format mp3.")] = False,
-    mp3_bitrate: Annotated[int, Option(metavar="KBPS")] = Output.mp3_bitrate,
-    int16: Annotated[bool, Option("--int16", help="16-bit stems, whatever the source.")] = False,
-    int24: Annotated[bool, Option("--int24", help="24-bit stems, whatever the source.")] = False,
-    float32: Annotated[bool, Option("--float32", help="Float stems, which never clip.")] = False,
-    clip_mode: Annotated[
-        ClipMode, Option(help="rescale gives all stems one gain if any would clip.")
-    ] = "rescale",
-    residual: Annotated[
-        Residual, Option(help="The stem that makes the sum equal the source.")
-    ] = "other",
-    overlap: Annotated[float | None, Option(help="Between segments. Default: 0.25.")] = None,
-    shifts: Annotated[int, Option(help="Average this many passes, at fixed offsets.")] = 0,
-    device: flags.Device = None,
-    precision: flags.PrecisionFlag = None,
-    jobs: Annotated[
-        int, Option("-j", "--jobs", help="Segments at once on the CPU; 0 fits the machine.")
-    ] = 0,
-    repo: flags.Repo = None,
+    force: flags.Force = False,
+    dry_run: flags.DryRun = False,
     as_json: flags.Json = False,
+    verbose: flags.Verbose = False,
     show_models: Annotated[bool, Option("--list-models", help="List the models and exit.")] = False,
 ) -> None:
-    """Split tracks into stems."""
+    """Split tracks, folders and playlists into stems. Finished tracks are skipped."""
     if show_models:
-        return list_models(repo)
-    if not tracks:
+        return list_models(settings.runtime.repo)
+    if not paths:
         raise UsageError("Name at least one track, as in: stemsep song.mp3")
-    quality = PRESETS[preset]
-    formats: dict[Format, bool] = {"flac": flac, "mp3": mp3}
-    if file_format:
-        formats[file_format] = True
-    depths: dict[Depth, bool] = {"int16": int16, "int24": int24, "float32": float32}
-    separation = Separation(
-        model=name or quality.model,
-        overlap=quality.overlap if overlap is None else overlap,
-        shifts=shifts,
-        residual=residual,
-    )
-    output = Output(
-        format=_only(formats, "wav"),
-        depth=_only(depths, "source"),
-        mp3_bitrate=mp3_bitrate,
-        clip_mode=clip_mode,
-        two_stems=two_stems,
-        filename=filename,
-    )
-    runtime = Runtime(
-        device=device or "auto", precision=precision or quality.precision, jobs=jobs, repo=repo
-    )
 
-    from stemsep.cli.display import Display
-    from stemsep.cli.results import report
+    from stemsep.cli.batch import Run
     from stemsep.engine.engine import Engine
-    from stemsep.jobs.job import Job, Result, run_job
+    from stemsep.jobs.inputs import find_tracks
 
-    failed = False
-    with Engine(runtime, say) as engine:
-        for track in tracks:
-            started, hopeless = time.monotonic(), False
-            try:
-                with Display(track.name) as display:
-                    result = run_job(Job(track, out, separation, output), engine, Watcher(display))
-            except UsageError:
-                raise
-            except StemsepError as error:
-                seconds = time.monotonic() - started
-                result = Result(input=track, status="failed", error=str(error), seconds=seconds)
-                failed, hopeless = True, isinstance(error, BackendError | ModelUnavailable)
-            report(result, as_json)
-            if hopeless:
-                break
-    raise typer.Exit(int(failed))
+    with Engine(settings.runtime, say) as engine:
+        tracks = find_tracks(paths, settings.out)
+        if not tracks:
+            raise StemsepError(f"There are no tracks in {', '.join(map(str, paths))}.")
+        run = Run(settings, engine, force=force, as_json=as_json, verbose=verbose)
+        results = run.preview(tracks) if dry_run else run.separate(tracks)
+    raise typer.Exit(int(any(result.status == "failed" for result in results)))
 
 
-def _only(choices: dict[Choice, bool], default: Choice) -> Choice:
-    chosen = [choice for choice, given in choices.items() if given]
-    if len(chosen) > 1:
-        raise UsageError(f"Choose either {chosen[0]} or {chosen[1]}, not both.")
-    return chosen[0] if chosen else default
+@with_settings
+def watch(
+    settings: Settings,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="Default: the setting watch_folder.")
+    ] = None,
+    as_json: flags.Json = False,
+    verbose: flags.Verbose = False,
+) -> None:
+    """Split the tracks in a folder, and those that are dropped into it, until Ctrl-C."""
+    folder = folder or settings.watch_folder
+    if folder is None:
+        raise UsageError("Name the folder to watch, as in: stemsep watch ~/Downloads")
+    if not folder.is_dir():
+        raise UsageError(f"Cannot watch {folder}: there is no such folder.")
+
+    from stemsep.cli.batch import Run
+    from stemsep.engine.engine import Engine
+    from stemsep.jobs.watch import watch_folder
+
+    with (
+        Engine(settings.runtime, say) as engine,
+        closing(watch_folder(folder, settings.out, Event())) as arrivals,
+    ):
+        run = Run(settings, engine, as_json=as_json, verbose=verbose)
+        run.plan([])  # a wrong option or a missing model shows now, not with the first track
+        say(f"Watching {folder}; stems go to {settings.out}. Ctrl-C stops.")
+        for tracks in arrivals:
+            run.separate(tracks)

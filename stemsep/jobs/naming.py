@@ -1,30 +1,159 @@
-"""Which files a track gives, and what they are called."""
+"""What a track's files are called: names that Windows, macOS, Linux and exFAT all accept."""
 
+import hashlib
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
+from string import Formatter
 
+from stemsep.audio.tags import Tags, read_tags
 from stemsep.errors import UsageError
-from stemsep.options import Output
+from stemsep.jobs.records import fold
+
+MAX_BYTES = 255  # of one name in UTF-8, which also keeps it within Windows's 255 characters
+DEMUCS_FIELDS = ("track", "trackext", "stem", "ext")
+TAG_FIELDS = (
+    *(each.name for each in fields(Tags) if each.name not in ("track", "cover")),
+    "track_number",
+)
+_NUMBERS = ("bpm", "track_number", "track_total")
+_FORBIDDEN = re.compile(r'[\0-\x1f\x7f<>:"/\\|?*\ud800-\udfff]')
+_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
+
+Values = Mapping[str, str | int | None]
+_Piece = tuple[str, str | None, str]  # literal text, then a field and its format
 
 
-def output_parts(stems: tuple[str, ...], output: Output) -> dict[str, tuple[str, ...]]:
-    """Each file's stem name, and the model's stems that add up to it."""
-    if output.two_stems:
-        rest = tuple(stem for stem in stems if stem != output.two_stems)
-        return {output.two_stems: (output.two_stems,), f"no_{output.two_stems}": rest}
-    return {stem: (stem,) for stem in output.stems or stems}
+class Template:
+    """A checked `--filename`, for the files of some stems."""
+
+    def __init__(self, text: str, stems: Sequence[str], extension: str) -> None:
+        self._stems, self._extension = stems, extension
+        parts = [part for part in re.split(r"[/\\]", text) if part not in ("", ".")]
+        self._in_model_folder = parts[:1] != [".."]
+        parts = parts if self._in_model_folder else parts[1:]
+        if not parts or ".." in parts or re.match(r"[/\\]|[A-Za-z]:[/\\]", text):
+            raise UsageError(
+                f"The file name {text!r} must lie in the output folder; choose that with -o."
+            )
+        try:
+            self._parts = [_parsed(part) for part in parts]
+        except ValueError as error:
+            known = ", ".join(f"{{{name}}}" for name in (*DEMUCS_FIELDS, *TAG_FIELDS))
+            raise UsageError(
+                f"The file name {text!r} is not valid ({error}); its fields are {known}."
+            ) from error
+        used = [[name for _, name, _ in part] for part in self._parts]
+        self._has_tags = any(name in TAG_FIELDS for part in used for name in part)
+        titled = [index for index, part in enumerate(used) if {"track", "title"} & set(part)]
+        self._marked = titled[-1] if titled else len(used) - 1
+        sample = {"track": "a", "trackext": "wav"}
+        if len(set(map(fold, self.names("", (), sample, "").values()))) < len(stems):
+            raise UsageError(f"The file name {text!r} needs {{stem}} to tell the stems apart.")
+
+    def values(self, source: Path) -> Values:
+        values: dict[str, str | int | None] = {"track": source.stem, "trackext": source.suffix[1:]}
+        if self._has_tags:
+            tags = read_tags(source, cover=False)
+            values |= {name: getattr(tags, name, None) for name in TAG_FIELDS}
+            values |= {
+                "title": tags.title or source.stem,
+                "year": tags.year and tags.year[:4],
+                "bpm": round(tags.bpm or 0),
+                "track_number": tags.track,
+            }
+        return values
+
+    def names(
+        self, model: str, subfolder: Sequence[str], values: Values, mark: str
+    ) -> dict[str, str]:
+        """Each stem's file below the output folder. `mark` sets them apart from another track's."""
+        folders = [model, *subfolder] if self._in_model_folder else subfolder
+        prefix = "".join(f"{_valid(_cut(_clean(name), MAX_BYTES - 1))}/" for name in folders)
+        return {
+            stem: prefix
+            + "/".join(
+                _rendered(
+                    part,
+                    {**values, "stem": stem, "ext": self._extension},
+                    mark if index == self._marked else "",
+                )
+                for index, part in enumerate(self._parts)
+            )
+            for stem in self._stems
+        }
 
 
-def output_paths(source: Path, folder: Path, names: list[str], output: Output) -> dict[str, Path]:
-    fields = {"track": source.stem, "trackext": source.suffix[1:], "ext": output.format}
-    try:
-        paths = {name: folder / output.filename.format(stem=name, **fields) for name in names}
-    except (KeyError, IndexError, ValueError, AttributeError) as error:
-        raise UsageError(
-            f"The file name {output.filename!r} is not valid ({error}); "
-            "its fields are {track}, {trackext}, {stem} and {ext}."
-        ) from error
-    if len(set(paths.values())) < len(paths):
-        raise UsageError(
-            f"The file name {output.filename!r} needs {{stem}} to tell the stems apart."
-        )
-    return paths
+def marks(source: Path) -> Iterator[str]:
+    """What may be added to a name that is taken, in order of preference."""
+    yield ""
+    if source.suffix:
+        yield f" ({_cut(_clean(source.suffix[1:]), 8)})"
+    path = Path(os.path.realpath(source))
+    yield f" ({_cut(_clean(path.parent.name), 60)})"
+    # The end of a path stays the same when its drive is mounted elsewhere.
+    for parts, length in ((path.parts[-3:], 6), (path.parts, 16)):
+        yield f" ({hashlib.sha256(os.fsencode('/'.join(parts))).hexdigest()[:length]})"
+
+
+def _parsed(part: str) -> list[_Piece]:
+    pieces = []
+    for literal, typed, spec, _ in Formatter().parse(part):
+        name = None if typed is None else typed.lower().replace("albumartist", "album_artist")
+        if name is not None and name not in (*DEMUCS_FIELDS, *TAG_FIELDS):
+            raise ValueError(f"{{{typed}}} is unknown")
+        if re.search(r"\d{4}", spec or ""):
+            raise ValueError(f"{{{typed}}} is too wide")
+        format(0 if name in _NUMBERS else "", spec or "")
+        pieces.append((_clean(literal), name, spec or ""))
+    if sum(len(literal.encode()) for literal, _, _ in pieces) > MAX_BYTES // 2:
+        raise ValueError("it is too long")
+    return pieces
+
+
+def _rendered(part: list[_Piece], values: Values, mark: str) -> str:
+    texts: list[str] = []
+    free = []  # the places of users' texts, which may be cut
+    mark_at = None
+    for literal, name, spec in part:
+        texts.append(literal)
+        if name is not None:
+            if name not in ("stem", "ext"):
+                free.append(len(texts))
+            texts.append(_clean(format(_value(values, name), spec)))
+            if name in ("track", "title"):
+                mark_at = len(texts)
+    while (excess := len(("".join(texts) + mark).encode()) - (MAX_BYTES - 1)) > 0:
+        cuttable = [index for index in free if texts[index]] or range(len(texts))
+        longest = max(cuttable, key=lambda index: len(texts[index].encode()))
+        size = len(texts[longest].encode())
+        texts[longest] = _cut(texts[longest], max(size - excess, size * 3 // 4))
+    if mark_at is not None:
+        return _valid("".join([*texts[:mark_at], mark, *texts[mark_at:]]))
+    head, dot, extension = "".join(texts).rpartition(".")
+    return _valid(head + mark + dot + extension if dot else extension + mark)
+
+
+def _value(values: Values, name: str) -> str | int:
+    if name in _NUMBERS:
+        return values.get(name) or 0
+    return values.get(name) or (
+        "" if name in DEMUCS_FIELDS else f"Unknown {name.replace('_', ' ')}"
+    )
+
+
+def _clean(text: str) -> str:
+    return _FORBIDDEN.sub("_", unicodedata.normalize("NFC", text))
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode()[:size].decode(errors="ignore")
+
+
+def _valid(name: str) -> str:
+    """Windows drops dots and spaces at the end, and keeps a few names for devices."""
+    name = name.rstrip(". ").lstrip(" ") or "_"
+    return f"_{name}" if _DEVICE.match(name) or name.startswith("._") else name

@@ -1,31 +1,45 @@
 """From an audio file to float stems in the store."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from stemsep.audio.decode import SourceInfo, open_source
+from stemsep.audio.decode import open_source
+from stemsep.audio.pcm import SampleDepth
 from stemsep.audio.store import MIX, Entry
 from stemsep.engine.engine import Engine, Request
 from stemsep.engine.mix import Level, Mix
-from stemsep.options import Separation
+from stemsep.engine.models import narrowed
+from stemsep.jobs.fingerprint import Fingerprint, fingerprint_source
+from stemsep.jobs.job import Job
 from stemsep.progress import Watcher
-from stemsep_models import Model, Samples
+from stemsep_models import Samples
 
 
-@dataclass(frozen=True)
-class Decoded:
-    mix: Mix
-    info: SourceInfo
+@dataclass(frozen=True, kw_only=True)
+class Separated:
+    """What an entry holds. With it, the entry can be exported at any later time."""
+
+    source: Fingerprint
+    sample_rate: int
+    depth: SampleDepth  # the one that keeps the source's resolution
+    stems: tuple[str, ...]
+    backends: list[str]
     warnings: list[str]
 
 
-def decode_into(entry: Entry, path: Path, watcher: Watcher) -> Decoded:
-    """Decode a whole file first: Demucs normalises a track by the level of all of it."""
-    level = Level()
-    with open_source(path) as source:
+def fill_entry(
+    entry: Entry, job: Job, engine: Engine, watcher: Watcher, wanted: Collection[str] = ()
+) -> Separated:
+    """Decode and separate a job's source. If some stems are `wanted`, only those are valid."""
+    model = engine.models.load(job.separation.model, watcher)
+    model = narrowed(model, wanted or model.stems, job.separation.residual)
+    engine.chain.start(model.networks)
+    fingerprint, level = fingerprint_source(job.source, watcher.cancel), Level()
+
+    # The whole file is decoded first: Demucs normalises a track by the level of all of it.
+    with open_source(job.source) as source:
         rate = source.info.sample_rate
 
         def measured() -> Iterator[Samples]:
@@ -35,15 +49,16 @@ def decode_into(entry: Entry, path: Path, watcher: Watcher) -> Decoded:
                 watcher.report("decode", level.frames / rate, (source.info.frames or 0) / rate)
 
         entry.fill([MIX], measured())
-        return Decoded(Mix(partial(entry.read, [MIX]), rate, level), source.info, source.warnings)
 
-
-def separate_into(
-    entry: Entry, mix: Mix, model: Model, separation: Separation, engine: Engine, watcher: Watcher
-) -> list[str]:
-    """Returns the back ends that did the work."""
-    entry.require_space(mix.frames, len(model.stems))
-    request = Request(mix, model, separation, watcher)
+    entry.require_space(level.frames, len(model.stems))
+    request = Request(Mix(partial(entry.read, [MIX]), rate, level), model, job.separation, watcher)
     with closing(engine.separate(request)) as blocks:
         entry.fill(model.stems, blocks)
-    return list(request.backends)
+    return Separated(
+        source=fingerprint,
+        sample_rate=rate,
+        depth=source.info.depth,
+        stems=model.stems,
+        backends=list(request.backends),
+        warnings=source.warnings,
+    )

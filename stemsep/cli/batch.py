@@ -1,0 +1,93 @@
+"""Plans and runs tracks for a command, and shows how it goes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from stemsep.cli import results as tell
+from stemsep.cli.console import say
+from stemsep.cli.display import BatchDisplay, Display
+from stemsep.engine.engine import Engine
+from stemsep.errors import StemsepError
+from stemsep.jobs.batch import STOPPING, Listener, run_batch
+from stemsep.jobs.disks import estimated_size, size_text, space_warning
+from stemsep.jobs.inputs import Track
+from stemsep.jobs.job import Job, Result
+from stemsep.jobs.plan import Step, plan
+from stemsep.jobs.run import foresee
+from stemsep.jobs.settings import Settings
+from stemsep.progress import Watcher
+
+
+@dataclass(frozen=True)
+class Run:
+    settings: Settings
+    engine: Engine
+    force: bool = False
+    as_json: bool = False
+    verbose: bool = False
+
+    def plan(self, tracks: Sequence[Track]) -> list[Step]:
+        with Display(self.settings.separation.model) as display:
+            models = self.engine.models
+            return plan(tracks, self.settings, models, Watcher(display), force=self.force)
+
+    def separate(self, tracks: Sequence[Track]) -> list[Result]:
+        """One result for each track, in their order. Raises what stops the whole run."""
+        steps: list[Step] = []
+        results: list[Result] = []
+        try:
+            steps = self.plan(tracks)
+            self._run(steps, results)
+        except STOPPING as error:
+            if self.as_json:
+                reported = {result.input for result in results}
+                settled = {step.input: step for step in steps if isinstance(step, Result)}
+                for path in (track.path for track in tracks if track.path not in reported):
+                    tell.print_json(settled.get(path) or _stopped(path, error))
+            raise
+        finally:
+            if len(tracks) > 1 and results:
+                tell.summary(results, len(tracks))
+        return results
+
+    def preview(self, tracks: Sequence[Track]) -> list[Result]:
+        """Show the plan, and return the results that are known without running it."""
+        steps = [foresee(step) if isinstance(step, Job) else step for step in self.plan(tracks)]
+        for step in steps:
+            tell.print_step(step, self.as_json)
+        jobs = [step for step in steps if isinstance(step, Job)]
+        results = [step for step in steps if isinstance(step, Result)]
+        failed, size = sum(result.status == "failed" for result in results), estimated_size(jobs)
+        say(
+            f"{len(jobs)} to separate (about {size_text(size)}), {len(results) - failed} to skip, "
+            f"{failed} that would fail. Nothing was written."
+        )
+        self._warn_of_space(size)
+        return results
+
+    def _run(self, steps: Sequence[Step], results: list[Result]) -> None:
+        jobs = [step for step in steps if isinstance(step, Job)]
+        if len(jobs) > 1:
+            self._warn_of_space(estimated_size(jobs))
+        with BatchDisplay([job.source for job in jobs]) as display:
+
+            def finished(result: Result) -> None:
+                results.append(result)
+                place = display.finish(result.input, result.status == "done")
+                if self.as_json:
+                    with display.paused():
+                        tell.print_json(result)
+                if result.status != "skipped" or self.verbose or len(steps) == 1:
+                    tell.report(result, place)
+
+            listener = Listener(finished, lambda job, now: display.update(job.source, now))
+            run_batch(steps, self.engine, listener)
+
+    def _warn_of_space(self, size: int) -> None:
+        if warning := space_warning(self.settings.out, size):
+            say(warning, "warning")
+
+
+def _stopped(path: Path, error: StemsepError) -> Result:
+    return Result(input=path, status="failed", error=str(error))

@@ -1,0 +1,92 @@
+"""Gives each track its own names, and settles those that are finished."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stemsep.engine.models import Models, narrowed
+from stemsep.errors import StemsepError, raise_if_cancelled
+from stemsep.jobs.formats import exporter_for
+from stemsep.jobs.inputs import Track
+from stemsep.jobs.job import Job, Result
+from stemsep.jobs.naming import Template, marks
+from stemsep.jobs.records import Record, Records, fold, open_records
+from stemsep.jobs.resume import Survey
+from stemsep.jobs.settings import Settings
+from stemsep.progress import Watcher
+from stemsep_models import Model
+
+Step = Job | Result  # work to do, or what is already known to come of a track
+
+
+def plan(
+    tracks: Sequence[Track],
+    settings: Settings,
+    models: Models,
+    watcher: Watcher,
+    *,
+    force: bool = False,
+) -> list[Step]:
+    """One step for each track, in their order. It writes no output, and starts no worker."""
+    model = models.load(settings.separation.model, watcher)
+    with open_records() as records:
+        planner = _Planner(settings, model, records, watcher, force)
+        planner.taken.update(fold(os.path.realpath(track.path)) for track in tracks)
+        steps: dict[int, Step] = {}
+        # Sorted, so that the order of the arguments does not decide who gets a contested name.
+        for index in sorted(range(len(tracks)), key=lambda index: str(tracks[index].path)):
+            raise_if_cancelled(watcher.cancel)
+            try:
+                steps[index] = planner.step(tracks[index])
+            except StemsepError as error:
+                steps[index] = Result(input=tracks[index].path, status="failed", error=str(error))
+        records.add(planner.moved)
+    return [steps[index] for index in range(len(tracks))]
+
+
+class _Planner:
+    def __init__(
+        self, settings: Settings, model: Model, records: Records, watcher: Watcher, force: bool
+    ) -> None:
+        exporter = exporter_for(settings.output)
+        files = exporter.files(model.stems)
+        narrowed(model, set().union(*files.values()), "none")  # refuses an unknown stem
+        self._template = Template(exporter.filename, list(files), exporter.extension)
+        self._separation = replace(settings.separation, model=model.name)
+        self._settings, self._records, self._force = settings, records, force
+        self._cancel = watcher.cancel
+        self.taken: set[str] = set()  # the sources, and the outputs of earlier tracks
+        self.moved: list[Record] = []
+
+    def step(self, track: Track) -> Step:
+        if track.problem:
+            raise StemsepError(track.problem)
+        survey = self._free_place(track)
+        self.taken.update(map(fold, survey.real_paths.values()))
+        if self._force or not (finished := survey.finished(read=False)):
+            return survey.job
+        self.moved += survey.refreshed(finished)
+        return survey.skipped(finished)
+
+    def _free_place(self, track: Track) -> Survey:
+        """The names that the track has already, or else the first that no other track has."""
+        values, free = self._template.values(track.path), None
+        for mark in marks(track.path):
+            job = Job(
+                source=track.path,
+                folder=self._settings.out,
+                names=self._template.names(self._separation.model, track.subfolder, values, mark),
+                separation=self._separation,
+                output=self._settings.output,
+                force=self._force,
+            )
+            survey = Survey(job, self._records, self._cancel)
+            if not self.taken.isdisjoint(map(fold, survey.real_paths.values())):
+                continue
+            if all(map(survey.is_source, survey.owners)):
+                if survey.owners or not self._records.has_source(survey.real_source):
+                    return survey
+                free = free or survey
+        if free is None:
+            raise StemsepError(f"Other tracks have all the names for {track.path}; rename it.")
+        return free
