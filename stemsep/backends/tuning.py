@@ -10,8 +10,9 @@ import psutil
 
 from stemsep.backends.worker.routes import Settings
 
+CORES_PER_LANE = 4  # one segment keeps about this many busy
 MAX_LANES = 8
-LANE_MEMORY = 600 * 2**20  # one segment's activations and its slot
+LANE_MEMORY = 400 * 2**20  # one segment's activations and its slot
 GPU_SLOTS = 4  # one in the network, one queued, and one in each transform
 
 
@@ -24,18 +25,24 @@ class CpuPlan:
 
 def cpu_plan(jobs: int) -> CpuPlan:
     cores = usable_cores()
-    lanes = jobs or max(1, min(cores, MAX_LANES, psutil.virtual_memory().available // LANE_MEMORY))
-    threads = max(1, cores // lanes)
-    # A lane of one thread lends its core to its own transforms; a wider one would stand idle.
-    return CpuPlan(lanes, threads, slots=lanes if threads == 1 else lanes + 1)
+    room = psutil.virtual_memory().available // LANE_MEMORY
+    lanes = jobs or max(1, min(cores // CORES_PER_LANE, MAX_LANES, room))
+    return CpuPlan(lanes, max(1, cores // lanes), slots=lanes + 1)
 
 
 def cpu_settings(plan: CpuPlan) -> Settings:
     # Lanes share the session's pool, and each lane's own thread works too.
     pool = plan.lanes * (plan.threads - 1) + 1
     return {
-        "session": {"intra_op_num_threads": pool, "enable_mem_pattern": False},
-        "shared_arena": {"arena_extend_strategy": 1},
+        # ONNX Runtime's own planning would keep the encoder's buffers alive for the decoder,
+        # which doubles the memory. The arena alone reuses them as well.
+        "session": {
+            "intra_op_num_threads": pool,
+            "enable_mem_pattern": False,
+            "enable_mem_reuse": False,
+        },
+        "config": {"session.set_denormal_as_zero": "1"},
+        "shared_arena": {},
         "bind_outputs": True,
     }
 
@@ -44,8 +51,9 @@ def webgpu_settings() -> Settings:
     return {
         "session": {"intra_op_num_threads": 1},
         "config": {"session.disable_cpu_ep_fallback": "1"},
-        "provider": {"powerPreference": "high-performance"},
-        "bind_outputs": False,
+        # Shapes never change, so a buffer of the exact size is always there to reuse.
+        "provider": {"powerPreference": "high-performance", "storageBufferCacheMode": "simple"},
+        "bind_outputs": True,
     }
 
 

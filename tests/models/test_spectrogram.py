@@ -1,11 +1,23 @@
 import librosa
 import numpy as np
+import onnxruntime
 
+from stemsep_models import Variant
+from stemsep_models.htdemucs.config import Config
 from stemsep_models.htdemucs.spectrogram import istft, stft
+from stemsep_models.htdemucs.transforms import Transforms
+from stemsep_models.writer import GraphWriter
 from tests.support.signals import match_db, music
 
 LENGTH, FRAMES = 30000, 30
 SHAPE = {"n_fft": 4096, "hop_length": 1024, "center": False}
+
+
+def in_graph(write, source, shape):
+    g = GraphWriter(Variant("cpu"))
+    transforms = Transforms(g, Config(["stem"], samplerate=LENGTH, segment=1))
+    model = g.finish({"x": source.shape}, {"y": shape}, [write(transforms)])
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": source})[0]
 
 
 def test_stft_matches_librosa():
@@ -13,12 +25,18 @@ def test_stft_matches_librosa():
     stft(signal, spec)
     padded = np.pad(signal, [(0, 0), (1536, 1536 + FRAMES * 1024 - LENGTH)], "reflect")
     expected = librosa.stft(padded, **SHAPE)[:, :2048] / 64
-    assert match_db(np.stack([expected.real, expected.imag], axis=1), spec) > 120
+    expected = np.stack([expected.real, expected.imag], axis=1)
+    assert match_db(expected, spec) > 120
+    nodes = in_graph(lambda transforms: transforms.stft("x"), signal[None], (1, 4, 2048, FRAMES))
+    assert match_db(expected, nodes.reshape(spec.shape)) > 120
 
 
 def test_istft_matches_librosa():
-    spec = np.random.default_rng(0).standard_normal((3, 2, 2048, FRAMES), np.float32)
+    spec = np.random.default_rng(0).standard_normal((2, 2, 2048, FRAMES), np.float32)
     # Demucs sets two silent frames at each end, which count in the window's sum.
     padded = np.pad(spec[:, 0] + 1j * spec[:, 1], [(0, 0), (0, 1), (2, 2)])
     expected = librosa.istft(padded * 64, **SHAPE)[:, 3584 : 3584 + LENGTH]
     assert match_db(expected, istft(spec, LENGTH)) > 120
+    stacked = spec.reshape(1, 4, 2048, FRAMES)
+    nodes = in_graph(lambda transforms: transforms.istft("x", 1.0), stacked, (1, 2, LENGTH))
+    assert match_db(expected, nodes[0]) > 120

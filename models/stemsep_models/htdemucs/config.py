@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any
 
-from stemsep_models.model import ModelError, Shapes
+from stemsep_models.model import ModelError
 from stemsep_models.weights import DamagedFile, Weights
 
 CLASS_NAME = "demucs.htdemucs.HTDemucs"
@@ -68,17 +68,6 @@ class Config:
     def length_at(self, level: int) -> int:
         return math.ceil(self.length / int(STRIDE**level))
 
-    @property
-    def input_shapes(self) -> Shapes:
-        return {"spec": (1, 4, self.bins_at(0), self.frames), "wave": (1, 2, self.length)}
-
-    @property
-    def output_shapes(self) -> Shapes:
-        return {
-            f"{name}_stems": (1, len(self.sources) * shape[1], *shape[2:])
-            for name, shape in self.input_shapes.items()
-        }
-
 
 def read_config(weights: Weights) -> Config:
     def refuse(what: str) -> ModelError:
@@ -104,6 +93,7 @@ def read_config(weights: Weights) -> Config:
     for name, implemented in {
         "norm_starts": config.norm_starts >= config.depth,
         "depth": config.bins_at(config.depth - 1) > KERNEL,
+        "nfft": config.nfft.bit_count() == 1,
         "dconv_depth": config.dconv_depth > 0,
         "t_layers": config.t_layers > 0,
     }.items():

@@ -1,19 +1,35 @@
 """The whole network as an ONNX graph, written straight from the weights."""
 
+from functools import partial
+
 import onnx
 
 from stemsep_models.htdemucs.config import Config
 from stemsep_models.htdemucs.convolutions import ROW, TIME, Branch
 from stemsep_models.htdemucs.transformer import Transformer
-from stemsep_models.model import Variant
+from stemsep_models.htdemucs.transforms import Transforms
+from stemsep_models.model import Graph, Variant
 from stemsep_models.weights import Weights
 from stemsep_models.writer import GraphWriter
 
 
-def build_graph(weights: Weights, config: Config, variant: Variant) -> onnx.ModelProto:
+def build_graph(
+    weights: Weights, config: Config, variant: Variant, ports: Graph
+) -> onnx.ModelProto:
     g = GraphWriter(variant)
+    network = partial(_network, g, weights, config)
+    if variant.target == "portable":
+        results = list(network("spec", "wave"))
+    else:
+        results = [Transforms(g, config).around(network, "wave")]
+    return g.finish(ports.input_shapes, ports.output_shapes, results)
+
+
+def _network(
+    g: GraphWriter, weights: Weights, config: Config, spec: str, wave: str
+) -> tuple[str, str]:
     spec_branch, wave_branch = Branch(g, weights, config, ROW), Branch(g, weights, config, TIME)
-    spec, wave = "spec", g.reshape("wave", 1, 2, 1, -1)
+    wave = g.reshape(wave, 1, 2, 1, -1)
 
     skips = []
     for level in range(config.depth):
@@ -28,6 +44,4 @@ def build_graph(weights: Weights, config: Config, variant: Variant) -> onnx.Mode
     for level, spec_skip, wave_skip in reversed(skips):
         spec = spec_branch.decode(spec, spec_skip, level)
         wave = wave_branch.decode(wave, wave_skip, level)
-
-    wave = g.reshape(wave, 1, -1, config.length)
-    return g.finish(config.input_shapes, config.output_shapes, (spec, wave))
+    return spec, g.reshape(wave, 1, -1, config.length)

@@ -1,8 +1,7 @@
-"""One htdemucs network: its graphs, and the normalisation and STFT around them."""
+"""One htdemucs network, and the two kinds of graph that it has."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,14 +9,15 @@ import numpy as np
 
 from stemsep_models.graph_files import cached_graph
 from stemsep_models.htdemucs.config import Config
-from stemsep_models.htdemucs.spectrogram import istft, stft
-from stemsep_models.model import Samples, Shapes, Variant
+from stemsep_models.model import Graph, Samples, Shapes, Variant
 from stemsep_models.weights import Weights
 
 if TYPE_CHECKING:
     import onnx
 
 GRAPH_VERSION = 1  # raise it with any change to a graph: it keys every cache
+
+Decode = Callable[[Mapping[str, Samples]], Samples]
 
 
 class HTDemucs:
@@ -29,29 +29,67 @@ class HTDemucs:
         self.sample_rate = config.samplerate
         self.segment_length = config.length
 
-    def graph(self, variant: Variant) -> "HTDemucsGraph":
-        return HTDemucsGraph(self, variant)
+    def graph(self, variant: Variant) -> Graph:
+        return (BareGraph if variant.target == "portable" else WholeGraph)(self, variant)
+
+    def graph_file(self, ports: Graph, variant: Variant) -> Path:
+        def build() -> "onnx.ModelProto":
+            from stemsep_models.htdemucs.graph import build_graph  # onnx is slow to import
+
+            return build_graph(self.weights, self.config, variant, ports)
+
+        return cached_graph(self.graph_dir, self, variant, build)
 
 
 @dataclass(frozen=True)
-class HTDemucsGraph:
+class WholeGraph:
+    """Samples in, samples out."""
+
     network: HTDemucs
     variant: Variant
 
     @property
     def input_shapes(self) -> Shapes:
-        return self.network.config.input_shapes
+        return {"wave": (1, 2, self.network.segment_length)}
 
     @property
     def output_shapes(self) -> Shapes:
-        return self.network.config.output_shapes
+        return {"stems": (1, 2 * len(self.network.stems), self.network.segment_length)}
 
     def file(self) -> Path:
-        return cached_graph(self.network.graph_dir, self.network, self.variant, self._build)
+        return self.network.graph_file(self, self.variant)
 
-    def encode(
-        self, segment: Samples, inputs: Mapping[str, Samples]
-    ) -> Callable[[Mapping[str, Samples]], Samples]:
+    def encode(self, segment: Samples, inputs: Mapping[str, Samples]) -> Decode:
+        inputs["wave"][0] = segment
+        return lambda outputs: outputs["stems"].reshape(-1, *segment.shape).copy()
+
+
+@dataclass(frozen=True)
+class BareGraph:
+    """The network alone, with the least for MIGraphX to compile. SciPy does the STFT."""
+
+    network: HTDemucs
+    variant: Variant
+
+    @property
+    def input_shapes(self) -> Shapes:
+        config = self.network.config
+        return {"spec": (1, 4, config.bins_at(0), config.frames), "wave": (1, 2, config.length)}
+
+    @property
+    def output_shapes(self) -> Shapes:
+        return {
+            f"{name}_stems": (1, len(self.network.stems) * shape[1], *shape[2:])
+            for name, shape in self.input_shapes.items()
+        }
+
+    def file(self) -> Path:
+        return self.network.graph_file(self, self.variant)
+
+    def encode(self, segment: Samples, inputs: Mapping[str, Samples]) -> Decode:
+        # SciPy is slow to import.
+        from stemsep_models.htdemucs.spectrogram import flat_spectrum, istft, stft
+
         spec, wave = inputs["spec"], inputs["wave"]
         grid, length = spec.shape[2:], wave.shape[2]
         stft(segment, spec.reshape(2, 2, *grid))
@@ -63,16 +101,10 @@ class HTDemucsGraph:
             stems = istft(outputs["spec_stems"].reshape(-1, 2, *grid), length)
             stems *= spec_deviation
             stems += outputs["wave_stems"][0] * wave_deviation
-            # The inverse STFT is linear, so the spectrogram's mean can be added after it.
-            stems += _flat_spectrum(grid, length) * spec_mean + wave_mean
+            stems += flat_spectrum(*grid, length) * spec_mean + wave_mean
             return stems.reshape(-1, 2, length)
 
         return decode
-
-    def _build(self) -> "onnx.ModelProto":
-        from stemsep_models.htdemucs.graph import build_graph  # onnx is slow to import
-
-        return build_graph(self.network.weights, self.network.config, self.variant)
 
 
 def _normalize(values: Samples) -> tuple[np.float32, np.float32]:
@@ -80,8 +112,3 @@ def _normalize(values: Samples) -> tuple[np.float32, np.float32]:
     values -= mean
     values /= deviation + np.float32(1e-5)
     return mean, deviation
-
-
-@cache
-def _flat_spectrum(grid: tuple[int, int], length: int) -> Samples:
-    return istft(np.ones((1, 2, *grid), np.float32), length)

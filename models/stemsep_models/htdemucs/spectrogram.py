@@ -21,9 +21,9 @@ WINDOW_ENERGY = 1.5
 def stft(signal: Samples, out: Samples) -> None:
     """Transform [channel, time] into `out`, which is [channel, real or imaginary, bin, frame]."""
     bins, frames = out.shape[-2:]
-    hop, margin = _hop_and_margin(bins)
+    hop, margin = hop_and_margin(bins)
     padded = np.pad(signal, [(0, 0), (margin, margin + frames * hop - signal.shape[1])], "reflect")
-    windows = sliding_window_view(padded, 2 * bins, axis=1)[:, ::hop] * _window(2 * bins)
+    windows = sliding_window_view(padded, 2 * bins, axis=1)[:, ::hop] * window(2 * bins)
     spectrum = scipy.fft.rfft(windows)[..., :bins].swapaxes(1, 2)
     out[:, 0], out[:, 1] = spectrum.real, spectrum.imag
 
@@ -31,24 +31,30 @@ def stft(signal: Samples, out: Samples) -> None:
 def istft(spec: Samples, length: int) -> Samples:
     """Turn [channel, real or imaginary, bin, frame] into [channel, time]."""
     channels, _, bins, frames = spec.shape
-    hop, margin = _hop_and_margin(bins)
-    window = _window(2 * bins) / np.float32(WINDOW_ENERGY)
+    hop, margin = hop_and_margin(bins)
+    taper = window(2 * bins) / np.float32(WINDOW_ENERGY)
     signal = np.zeros((channels, frames + OVERLAP - 1, hop), np.float32)
     spectrum = np.zeros((frames, bins + 1), np.complex64)
     for (real, imaginary), hops in zip(spec, signal, strict=True):
         spectrum.real[:, :bins], spectrum.imag[:, :bins] = real.T, imaginary.T
         windows = scipy.fft.irfft(spectrum, norm="forward")
-        windows *= window
+        windows *= taper
         for part in range(OVERLAP):
             hops[part : part + frames] += windows[:, part * hop : (part + 1) * hop]
     return signal.reshape(channels, -1)[:, margin : margin + length]
 
 
-def _hop_and_margin(bins: int) -> tuple[int, int]:
+@cache
+def flat_spectrum(bins: int, frames: int, length: int) -> Samples:
+    """The signal of a spectrogram of ones, by which a mean is added after the inverse STFT."""
+    return istft(np.ones((1, 2, bins, frames), np.float32), length)
+
+
+def hop_and_margin(bins: int) -> tuple[int, int]:
     hop = 2 * bins // OVERLAP
     return hop, (2 * bins - hop) // 2
 
 
 @cache
-def _window(size: int) -> Samples:
+def window(size: int) -> Samples:
     return (np.hanning(size + 1)[:-1] / math.sqrt(size)).astype(np.float32)

@@ -53,7 +53,7 @@ class Transformer:
         x = self.g.transpose(self.g.reshape(x, 1, self._channels, -1), 0, 2, 1)
         if self.config.bottom_channels:
             weight, bias = self.weights.layer(f"channel_upsampler{suffix}")
-            x = self.g.linear(x, weight[:, :, 0], bias)
+            x = self.g.float_linear(x, weight[:, :, 0], bias)
         scale, bias = self.weights.layer(f"crosstransformer.norm_in{suffix}")
         bias = bias + self.config.t_weight_pos_embed * positions
         return self._affine(self._standardize(x), scale, bias)
@@ -62,7 +62,7 @@ class Transformer:
         if self.config.bottom_channels:
             weight, bias = self.weights.layer(f"channel_downsampler{suffix}")
             norm = self._norm_out(suffix, self.config.t_layers - 1)
-            x = self.g.linear(x, *_after(norm, (weight[:, :, 0], bias)))
+            x = self.g.float_linear(x, *_after(norm, (weight[:, :, 0], bias)))
         return self.g.reshape(self.g.transpose(x, 0, 2, 1), 1, self._channels, rows, -1)
 
     def _norm_out(self, suffix: str, index: int) -> Layer:
