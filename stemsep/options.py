@@ -85,7 +85,7 @@ class Quality:
 
 
 PRESETS: dict[Preset, Quality] = {
-    "fast": Quality(overlap=0.1),
+    "fast": Quality(overlap=0.05, precision="int8"),
     "balanced": Quality(),
     "best": Quality(model="htdemucs_ft"),
 }
