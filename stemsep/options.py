@@ -9,10 +9,12 @@ from stemsep.errors import UsageError
 Preset = Literal["fast", "balanced", "best"]
 Precision = Literal["auto", "fp32", "mixed", "int8"]
 Residual = Literal["other", "none"]
-Format = Literal["wav", "aiff", "flac", "mp3"]
+Format = Literal["wav", "aiff", "flac", "mp3", "stem"]
+Codec = Literal["aac", "alac"]
 Depth = Literal["source", "int16", "int24", "float32"]
 ClipMode = Literal["rescale", "clamp", "none"]
 
+STEM_FIELDS = ("codec", "stem_names", "stem_colors", "analyze", "tempo_range")  # of Output
 MAX_SHIFTS = 100
 MAX_OVERLAP = 0.95
 MP3_BITRATES = (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
@@ -61,6 +63,11 @@ class Output:
     two_stems: str | None = None  # this stem, and all the others as one
     stems: tuple[str, ...] = ()  # only these; the default is all
     filename: str = "{track}/{stem}.{ext}"
+    codec: Codec = "aac"  # this and those below are for the format "stem"
+    stem_names: tuple[str, ...] = ()  # of drums, bass, other and vocals
+    stem_colors: tuple[str, ...] = ()  # such as "#FF8800"
+    analyze: bool = False  # estimate a tempo or key that the tags lack
+    tempo_range: tuple[float, ...] = ()  # the lowest and highest; the default is 88 to 176
 
     def __post_init__(self) -> None:
         _check_choice("format", self.format, Format)
@@ -71,6 +78,13 @@ class Output:
             raise UsageError(f"An MP3's bitrate must be one of {rates}, not {self.mp3_bitrate}.")
         if self.two_stems and self.stems:
             raise UsageError("Choose either two stems or a list of stems, not both.")
+        _check_choice("codec", self.codec, Codec)
+        if len(self.tempo_range) not in (0, 2):
+            raise UsageError("A tempo range needs its lowest and its highest tempo, as in 70,140.")
+        if self.format == "stem" and (self.two_stems or self.stems):
+            raise UsageError("A Stem file always holds all four stems; choose another format.")
+        if self.format == "stem" and self.depth == "float32":
+            raise UsageError("A Stem file cannot hold float samples; choose WAV, or 24 bits.")
         if self.depth == "float32" and self.format == "flac":
             raise UsageError("FLAC cannot hold float samples; choose WAV, or 24 bits.")
 

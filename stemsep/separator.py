@@ -69,7 +69,8 @@ class Separator:
         settings = Settings(
             out=Path(folder), separation=self._separation, output=output or Output()
         )
-        (step,) = plan([Track(Path(path))], settings, self._engine.models, watcher, force=force)
+        tracks = [Track(Path(path), named=True)]
+        (step,) = plan(tracks, settings, self._engine.models, watcher, force=force)
         if isinstance(step, Job):
             return run_job(step, self._engine, watcher)
         if step.error:

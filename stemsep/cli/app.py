@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from stemsep.cli import amd, cache, doctor, models, separate
+from stemsep.cli import amd, cache, doctor, models, separate, stem_files, traktor
 from stemsep.cli.console import say
 from stemsep.errors import Cancelled, StemsepError, UsageError
 
@@ -22,6 +22,10 @@ app = typer.Typer(
 )
 app.command()(separate.separate)
 app.command()(separate.watch)
+app.add_typer(traktor.app, name="traktor")
+app.command()(stem_files.pack)
+app.command()(stem_files.unpack)
+app.command()(stem_files.inspect)
 app.add_typer(models.app, name="models")
 app.command()(doctor.doctor)
 app.command()(amd.setup)

@@ -1,8 +1,8 @@
 """The flags that choose settings, written once for every command that separates."""
 
 import inspect
-from collections.abc import Callable, Iterable
-from functools import wraps
+from collections.abc import Callable, Collection, Iterable
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,7 +12,7 @@ from stemsep.cli import flags
 from stemsep.cli.console import say
 from stemsep.errors import UsageError
 from stemsep.jobs.settings import load_settings
-from stemsep.options import ClipMode, Format, Preset, Residual
+from stemsep.options import STEM_FIELDS, ClipMode, Codec, Format, Preset, Residual
 
 
 def _choice(*names: str, help: str, hidden: bool = False) -> Any:
@@ -22,7 +22,12 @@ def _choice(*names: str, help: str, hidden: bool = False) -> Any:
 def _flags(
     out: Annotated[
         Path | None,
-        Option("-o", "--out", metavar="DIR", help="Stems go in DIR/MODEL. Default: separated."),
+        Option(
+            "-o",
+            "--out",
+            metavar="DIR",
+            help="Stems go in DIR/MODEL, and Stem files in DIR. Default: separated.",
+        ),
     ] = None,
     filename: Annotated[
         str | None,
@@ -41,10 +46,26 @@ def _flags(
     stems: Annotated[
         list[str] | None, Option(metavar="STEM,...", help="Write only these stems.")
     ] = None,
-    format: Annotated[Format | None, _choice("--format", help="Default: wav.")] = None,
+    format: Annotated[
+        Format | None, _choice("--format", help="stem is a Traktor Stem file. Default: wav.")
+    ] = None,
     flac: Annotated[bool, Option("--flac", help="The same as --format flac.")] = False,
     mp3: Annotated[bool, Option("--mp3", help="The same as --format mp3.")] = False,
     mp3_bitrate: Annotated[int | None, Option(metavar="KBPS", help="Default: 320.")] = None,
+    codec: Annotated[Codec | None, _choice(help="Of a Stem file. Default: aac.")] = None,
+    stem_names: Annotated[
+        str | None, Option(metavar="A,B,C,D", help="In a Stem file: Drums,Bass,Other,Vocals.")
+    ] = None,
+    stem_colors: Annotated[
+        str | None, Option(metavar="RRGGBB,...", help="The four colours in a Stem file.")
+    ] = None,
+    analyze: Annotated[
+        bool | None,
+        Option("--analyze/--no-analyze", help="Estimate a Stem file's missing tempo or key."),
+    ] = None,
+    tempo_range: Annotated[
+        str | None, Option(metavar="LOW-HIGH", help="For --analyze. Default: 88-176.")
+    ] = None,
     int16: Annotated[bool, Option("--int16", help="16-bit stems, whatever the source.")] = False,
     int24: Annotated[bool, Option("--int24", help="24-bit stems, whatever the source.")] = False,
     float32: Annotated[bool, Option("--float32", help="Float stems, which never clip.")] = False,
@@ -75,16 +96,29 @@ def _flags(
     """Only its parameters matter. One that is named as a setting is that setting's flag."""
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+_PARAMETERS = inspect.signature(_flags).parameters
+FLAGS = frozenset(_PARAMETERS)
+Command = Callable[..., None]
+
+
+def with_some_settings(names: Collection[str], **fixed: str) -> Callable[[Command], Command]:
+    """`with_settings` for a command that has only some of the flags, and may fix others."""
+    return partial(with_settings, names=names, **fixed)
+
+
+def with_settings(command: Command, names: Collection[str] = FLAGS, **fixed: str) -> Command:
     """Gives a command these flags, and passes it their outcome as `settings`."""
-    shared = inspect.signature(_flags).parameters
+    shared = {name: each for name, each in _PARAMETERS.items() if name in names}
     own = dict(inspect.signature(command).parameters)
     del own["settings"]
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        given = {name: arguments.pop(name) for name in shared}
-        command(settings=load_settings(_overrides(given)), **arguments)
+        given = dict.fromkeys(FLAGS) | {name: arguments.pop(name) for name in shared} | fixed
+        settings = load_settings(_overrides(given))
+        if settings.output.format != "stem" and (idle := [n for n in STEM_FIELDS if given[n]]):
+            raise UsageError(f"--{idle[0].replace('_', '-')} is for Stem files; add --format stem.")
+        command(settings=settings, **arguments)
 
     merged = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own.values())]
     run.__dict__["__signature__"] = inspect.Signature(merged)
@@ -96,6 +130,7 @@ def _overrides(given: dict[str, Any]) -> dict[str, Any]:
     depths = [name for name in ("int16", "int24", "float32") if given.pop(name)]
     given |= {"format": _only(formats), "depth": _only(depths)}
     given["stems"] = ",".join(given["stems"]) if given["stems"] else None
+    given["tempo_range"] = given["tempo_range"] and given["tempo_range"].replace("-", ",")
     _translate_demucs(given)
     return given
 

@@ -21,6 +21,9 @@ def report(result: Result, place: str) -> None:
     if result.error:
         say(result.error, "error")
         return
+    if result.input in result.outputs.values():
+        say(f"{result.input.name} is a Stem file already; 'stemsep unpack' gives its stems.")
+        return
     line = f"{place}{result.input.name} -> {_where(result.outputs)}"
     if result.status == "skipped":
         say(f"{line} (skipped: already done; --force redoes it)")

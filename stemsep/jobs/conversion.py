@@ -1,12 +1,15 @@
 """Which tracks a conversion of Traktor playlists needs, and where they are on this machine."""
 
-import math
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from stemsep.audio.tags import Tags
 from stemsep.errors import UsageError
+from stemsep.jobs.inputs import Track
 from stemsep.traktor.collection import VERSIONS, Collection, Playlist
+from stemsep.traktor.entries import entry_tags
 from stemsep.traktor.locations import Location, Volumes
 
 MAX_MP3_OFFSET = 1000
@@ -20,24 +23,19 @@ class Destination:
     mp3_offset: float | None = None  # milliseconds; the default comes from each file's header
 
     def __post_init__(self) -> None:
-        if not math.fabs(self.mp3_offset or 0) <= MAX_MP3_OFFSET:
+        if not abs(self.mp3_offset or 0) <= MAX_MP3_OFFSET:
             raise UsageError(f"The MP3 offset must be within {MAX_MP3_OFFSET} ms either way.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Conversion:
     collection: Collection
     playlists: list[Playlist]
     destination: Destination
     location: Location  # of the destination's folder
-    files: dict[str, Path]  # by key, in the playlists' order
-    missing: dict[Path, str]  # a sentence for each
+    files: dict[str, Path]  # by key, for the tracks that were found
+    tracks: list[Track]  # to plan: each file once, and each missing one with its problem
     warnings: list[str]
-
-    @property
-    def tracks(self) -> list[Path]:
-        """Each file once, however many playlists hold it."""
-        return list(dict.fromkeys(self.files.values()))
 
 
 def plan_conversion(
@@ -47,29 +45,32 @@ def plan_conversion(
     playlists = list(playlists)
     keys = dict.fromkeys(key for playlist in playlists for key in playlist.keys)
     volumes = Volumes([*collection.entries, *keys], destination.maps)
-    files, missing = {}, {}
-    for key in keys:
-        location = Location.from_key(key)
-        if (path := volumes.path(location)) is None:
-            missing[Path(str(location))] = (
-                f"{location} is on a volume that this machine does not have; connect it, or say "
-                f"where it is, as in --map '{location.volume}=/mnt/music'."
-            )
-        elif not _exists(path):
-            missing[path] = f"{path} does not exist; relocate it in Traktor, or check --map."
-        else:
-            files[key] = path.resolve()
-    followed = [playlist for playlist in playlists if not playlist.smart]
-    warnings = _warnings(collection, playlists)
-    location = _folder_location(volumes, destination)
-    return Conversion(collection, followed, destination, location, files, missing, warnings)
+    tracks = {key: _track(key, collection, volumes) for key in keys}
+    return Conversion(
+        collection=collection,
+        playlists=[playlist for playlist in playlists if not playlist.smart],
+        destination=destination,
+        location=_folder_location(volumes, destination),
+        files={key: track.path for key, track in tracks.items() if not track.problem},
+        tracks=list({track.path: track for track in tracks.values()}.values()),
+        warnings=_warnings(collection, playlists),
+    )
 
 
-def _exists(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:
-        return False
+def _track(key: str, collection: Collection, volumes: Volumes) -> Track:
+    location = Location.from_key(key)
+    if (path := volumes.path(location)) is None:
+        problem = (
+            f"{location} is on a volume that this machine does not have; connect it, or say "
+            f"where it is, as in --map '{location.volume}=/mnt/music'."
+        )
+        return Track(Path(str(location)), problem=problem)
+    if not os.path.lexists(path):
+        problem = f"{path} does not exist; connect its drive, or relocate it in Traktor."
+        return Track(path, problem=problem)
+    entry = collection.entry(key)
+    tags = Tags() if entry is None else entry_tags(entry)
+    return Track(Path(os.path.realpath(path)), known_tags=tags)
 
 
 def _folder_location(volumes: Volumes, destination: Destination) -> Location:

@@ -104,6 +104,10 @@ def headroom(peak: float, encoding: Encoding, clip_mode: ClipMode) -> Headroom:
         return Headroom()
     if clip_mode == "rescale":
         return Headroom(gain=CEILING / peak)
+    return clipped(peak)
+
+
+def clipped(peak: float) -> Headroom:
     return Headroom(warnings=(f"Peaks of up to +{20 * math.log10(peak):.2f} dB were clipped.",))
 
 

@@ -4,11 +4,12 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
 from stemsep.audio.decode import AUDIO_SUFFIXES, looks_like_audio
+from stemsep.audio.tags import Tags
 from stemsep.errors import StemsepError, raise_if_cancelled
 from stemsep.jobs.playlists import PLAYLIST_SUFFIXES, read_playlist
 from stemsep.jobs.records import Records, fold, open_records
@@ -32,6 +33,8 @@ class Track:
     path: Path
     subfolder: tuple[str, ...] = ()  # below the folder that was given; the output mirrors it
     problem: str | None = None  # why this input, a folder or a playlist, gave no tracks
+    named: bool = False  # given by itself, not found in a folder or a playlist
+    known_tags: Tags = field(default_factory=Tags)  # from a DJ's collection
 
 
 def find_tracks(paths: Iterable[Path], out: Path, cancel: Event | None = None) -> list[Track]:
@@ -63,7 +66,7 @@ def _expanded(path: Path, out: Path, records: Records) -> Iterator[tuple[str, Tr
                 problem = f"{entry}, listed in {path}, is not a file on this computer."
                 yield str(entry), Track(entry, problem=problem)
     else:
-        yield os.path.realpath(path), Track(path)
+        yield os.path.realpath(path), Track(path, named=True)
 
 
 def _walk(root: Path, out: Path, records: Records) -> Iterator[tuple[str, Track]]:

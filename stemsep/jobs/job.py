@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from stemsep.audio.tags import Tags
 from stemsep.options import Output, Separation
 
 
@@ -17,6 +18,7 @@ class Job:
     separation: Separation = field(default_factory=Separation)
     output: Output = field(default_factory=Output)
     force: bool = False
+    known_tags: Tags = field(default_factory=Tags)  # for a Stem file, where the source lacks them
 
     @property
     def outputs(self) -> dict[str, Path]:

@@ -99,6 +99,11 @@ def marks(source: Path) -> Iterator[str]:
         yield f" ({hashlib.sha256(os.fsencode('/'.join(parts))).hexdigest()[:length]})"
 
 
+def safe_name(text: str) -> str:
+    """One file or folder name, with room left for a number and an extension."""
+    return _valid(_cut(_clean(text), MAX_BYTES - 32))
+
+
 def _parsed(part: str) -> list[_Piece]:
     pieces = []
     for literal, typed, spec, _ in Formatter().parse(part):

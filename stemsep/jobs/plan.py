@@ -13,6 +13,7 @@ from stemsep.jobs.naming import Template, marks
 from stemsep.jobs.records import Record, Records, fold, open_records
 from stemsep.jobs.resume import Survey
 from stemsep.jobs.settings import Settings
+from stemsep.jobs.stem_export import as_it_is
 from stemsep.progress import Watcher
 from stemsep_models import Model
 
@@ -61,6 +62,9 @@ class _Planner:
     def step(self, track: Track) -> Step:
         if track.problem:
             raise StemsepError(track.problem)
+        wants_parts = track.named and self._settings.output.format != "stem"
+        if not wants_parts and (stem_file := as_it_is(track.path)):
+            return stem_file
         survey = self._free_place(track)
         self.taken.update(map(fold, survey.real_paths.values()))
         if self._force or not (finished := survey.finished(read=False)):
@@ -79,6 +83,7 @@ class _Planner:
                 separation=self._separation,
                 output=self._settings.output,
                 force=self._force,
+                known_tags=track.known_tags,
             )
             survey = Survey(job, self._records, self._cancel)
             if not self.taken.isdisjoint(map(fold, survey.real_paths.values())):

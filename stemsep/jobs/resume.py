@@ -11,7 +11,7 @@ from stemsep.errors import StemsepError
 from stemsep.jobs.fingerprint import Fingerprint, audio_digest, fingerprint_source, stamp
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.records import Record, Records
-from stemsep.options import Output, Separation
+from stemsep.options import STEM_FIELDS, Output, Separation
 
 # These choose the files and their names, but not what a file holds.
 _NO_PART_OF_A_RECIPE = ("filename", "stems", "two_stems")
@@ -22,6 +22,8 @@ def recipe(stem: str, separation: Separation, output: Output) -> str:
     """The settings that decide a file's audio, less defaults: a new field must redo nothing."""
     if output.format != "mp3":
         output = replace(output, mp3_bitrate=Output.mp3_bitrate)
+    if output.format != "stem":
+        output = replace(output, **{name: getattr(Output, name) for name in STEM_FIELDS})
     chosen = {
         each.name: getattr(group, each.name)
         for group in (separation, output)

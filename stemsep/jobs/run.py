@@ -89,12 +89,14 @@ def _publish(
         written = []
         for stem, audio in digests.items():
             old = None if job.force else survey.recognised(stem)
-            if old and old.file.audio == audio:
+            made = recipe(stem, job.separation, job.output)
+            # A Stem file's recipe also has names and colours, which the digest does not see.
+            same_labels = job.output.format != "stem" or (old and old.recipe == made)
+            if old and old.file.audio == audio and same_labels:
                 del partial[stem]  # the file stays, with any cues that were put in its tags
                 file = survey.as_found(stem, old)
             else:
                 file = Fingerprint(survey.real_paths[stem], stamp(partial[stem]) or "", audio)
-            made = recipe(stem, job.separation, job.output)
             written.append(Record(job.names[stem], file, track.source, made, room.gain, warnings))
         # Before the renames, so that after a kill both the old and the new files are known as ours.
         records.add(written)

@@ -121,9 +121,9 @@ def _combined(*layers: Mapping[str, Any]) -> Settings:
     values: dict[str, Any] = {}
     for layer in ({"preset": Settings.preset}, *layers):
         # A later choice also displaces the earlier ones that it cannot go with.
-        if "stems" in layer or "two_stems" in layer:
+        if "stems" in layer or "two_stems" in layer or layer.get("format") == "stem":
             values |= {"stems": (), "two_stems": None}
-        if layer.get("format") == "flac" and values.get("depth") == "float32":
+        if layer.get("format") in ("flac", "stem") and values.get("depth") == "float32":
             del values["depth"]
         if "preset" in layer:
             values |= asdict(PRESETS[layer["preset"]])

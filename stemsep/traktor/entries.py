@@ -23,14 +23,14 @@ class StemFacts:
     """What an entry says about a Stem file."""
 
     location: Location
-    volume_id: str | None
+    volume_id: str | None = None
     size: int  # bytes
     seconds: float
     bitrate: int  # bit/s, of one track
     labels: tuple[StemLabel, ...]
     tags: Tags
-    gain: float  # by which it is quieter than the original
-    offset: float  # the milliseconds by which its audio starts earlier than the original's
+    gain: float = 1.0  # by which it is quieter than the original
+    offset: float = 0.0  # milliseconds by which its audio starts earlier than the original's
 
 
 def entry_tags(entry: Element) -> Tags:

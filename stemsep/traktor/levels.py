@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stemsep.errors import raise_if_cancelled
 from stemsep.traktor.metadata import TRACKS
 from stemsep.traktor.playback import open_stem_file
 from stemsep_models.model import Samples
@@ -30,12 +32,14 @@ class Levels:
         density = self.loudness / np.maximum(self.peaks, 1e-9)
         return float(np.max(self.peaks * np.minimum(1.06 + 0.75 * density**3, 1.45)))
 
-    def aac_peak(self, path: Path, gain: float) -> float:
-        """The true peak of the file written with `gain`. Only tracks that may clip are decoded."""
-        stem_file = open_stem_file(path)
-        tracks = np.flatnonzero(self.peaks * gain * MAX_OVERSHOOT > 1)
-        blocks = (block for track in tracks for block in stem_file.blocks(int(track)))
-        return max((float(np.abs(block).max()) for block in blocks), default=self.peak * gain)
+    def aac_peak(self, path: Path, gain: float, cancel: Event | None) -> float:
+        """The true peak of those tracks that may clip, in the file written with `gain`."""
+        stem_file, peak = open_stem_file(path), 0.0
+        for track in np.flatnonzero(self.peaks * gain * MAX_OVERSHOOT > 1):
+            for block in stem_file.blocks(int(track)):
+                raise_if_cancelled(cancel)
+                peak = max(peak, float(np.abs(block).max()))
+        return peak
 
 
 def measure(blocks: Iterable[Samples]) -> Levels:

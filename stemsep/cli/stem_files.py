@@ -1,0 +1,151 @@
+"""`stemsep pack`, `unpack` and `inspect`"""
+
+import json
+import re
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from stemsep.cli import flags
+from stemsep.cli.choices import with_some_settings
+from stemsep.cli.console import printable
+from stemsep.errors import StemsepError, UsageError
+from stemsep.jobs.job import Result
+from stemsep.jobs.settings import Settings
+from stemsep.options import STEM_FIELDS
+from stemsep.progress import Watcher
+
+if TYPE_CHECKING:
+    from stemsep.traktor.inspection import Inspection
+
+Replace = Annotated[bool, Option("--force", help="Replace files that are in the way.")]
+
+
+@with_some_settings({*STEM_FIELDS, "int16", "int24", "clip_mode"}, format="stem")
+def pack(
+    settings: Settings,
+    stems: Annotated[
+        list[Path],
+        Argument(metavar="DRUMS BASS OTHER VOCALS", help="Four files, or the folder they are in."),
+    ],
+    out: Annotated[
+        Path | None,
+        Option("-o", "--out", metavar="NAME.stem.mp4", help="Default: after the stems' folder."),
+    ] = None,
+    master: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The mix, and the source of the tags. Default: the sum."),
+    ] = None,
+    force: Replace = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Make a Traktor Stem file from your own four stems."""
+    from stemsep.cli.display import Display
+    from stemsep.jobs.pack import Packing, pack, stems_in
+
+    if len(stems) == 1 and stems[0].is_dir():
+        stems, found = stems_in(stems[0])
+        master = master or found
+    if out is None or out.is_dir():
+        out = (out or Path()) / (stems[0].resolve().parent.name or "stems")
+    name = re.sub(r"(\.stem)?(\.mp4|\.m4a)?$", "", out.name, flags=re.IGNORECASE)
+    path = out.with_name(f"{name}.stem.mp4")
+    packing = Packing(stems=stems, master=master, path=path, output=settings.output, force=force)
+    with Display(path.name) as display:
+        result = pack(packing, Watcher(display))
+    _tell(result, as_json)
+
+
+@with_some_settings(
+    {"format", "flac", "mp3", "mp3_bitrate", "int16", "int24", "float32", "clip_mode"}
+)
+def unpack(
+    settings: Settings,
+    files: Annotated[list[Path], Argument(metavar="FILE.stem.mp4...")],
+    out: Annotated[
+        Path, Option("-o", "--out", metavar="DIR", help="The tracks go in DIR/NAME.")
+    ] = Path(),
+    force: Replace = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Write the master and the four stems of a Stem file as separate files."""
+    from stemsep.cli.display import Display
+    from stemsep.jobs.unpack import unpack
+
+    output, failed = settings.output, False
+    if output.format == "stem":  # the stored default of someone who makes Stem files
+        output = replace(output, format="wav")
+    for path in files:
+        try:
+            with Display(path.name) as display:
+                result = unpack(path, out, output, Watcher(display), force=force)
+        except UsageError:
+            raise
+        except StemsepError as error:
+            result, failed = Result(input=path, status="failed", error=str(error)), True
+        _tell(result, as_json)
+    raise typer.Exit(int(failed))
+
+
+def inspect(
+    file: Annotated[Path, Argument(metavar="FILE.stem.mp4")], as_json: flags.Json = False
+) -> None:
+    """Show a Stem file's tracks and tags, and what would keep Traktor or Mixxx from loading it."""
+    from stemsep.traktor.inspection import inspect_stem_file
+
+    found = inspect_stem_file(file)
+    if as_json:
+        document = {
+            "file": str(file),
+            "tracks": _tracks(found),
+            "tags": _tags(found),
+            "problems": found.problems,
+            "notes": found.notes,
+        }
+        print(json.dumps(document))
+    else:
+        print(printable("\n".join([str(file), *_lines(found)])))
+    raise typer.Exit(int(bool(found.problems)))
+
+
+def _tell(result: Result, as_json: bool) -> None:
+    from stemsep.cli.results import print_json, report
+
+    if as_json:
+        print_json(result)
+    report(result, "")
+
+
+def _tracks(found: "Inspection") -> list[dict[str, object]]:
+    labels = [{"name": "Master", "color": None}, *map(asdict, found.labels)]
+    labels += [{"name": None, "color": None}] * len(found.tracks)
+    return [label | asdict(track) for label, track in zip(labels, found.tracks, strict=False)]
+
+
+def _tags(found: "Inspection") -> dict[str, object]:
+    tags = {name: value for name, value in vars(found.tags).items() if value}
+    if cover := found.tags.cover:
+        tags["cover"] = {"mime": cover.mime, "bytes": len(cover.data)}
+    return tags
+
+
+def _lines(found: "Inspection") -> list[str]:
+    from stemsep.cli.display import clock
+
+    lines = [
+        f"  {number} {label['name'] or '?':10} {label['color'] or '':8} {track.codec.upper()}, "
+        f"{track.sample_rate} Hz, {track.channels} channels, {round(track.bitrate / 1000)} kbit/s, "
+        f"{clock(track.frames / max(track.sample_rate, 1))}"
+        for number, (label, track) in enumerate(zip(_tracks(found), found.tracks, strict=True), 1)
+    ]
+    for name, value in _tags(found).items():
+        if isinstance(value, dict):
+            value = f"{value['mime']}, {value['bytes']} bytes"
+        text = f"{value:g}" if isinstance(value, float) else " ".join(str(value).split())
+        lines.append(f"  {name.replace('_', ' ') + ':':16}{text}")
+    lines += [f"Note: {note}" for note in found.notes]
+    lines += [f"Problem: {problem}" for problem in found.problems]
+    return lines if found.problems else [*lines, "Nothing found that would keep it from loading."]
