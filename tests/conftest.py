@@ -38,4 +38,5 @@ def own_folders(tiny_repo, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("STEMSEP_DATA_DIR", str(home / "data"))
     monkeypatch.setenv("STEMSEP_CONFIG_DIR", str(home / "config"))
     monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "1")  # leaves the desktop's power settings alone
+    monkeypatch.setenv("STEMSEP_SYSROOT", str(home))  # hides Linux's GPUs
     monkeypatch.setenv("STEMSEP_MODEL_DIR", str(tiny_repo))
