@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Iterable
-from functools import partial, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -103,7 +103,7 @@ Command = Callable[..., None]
 
 def with_some_settings(names: Collection[str], **fixed: str) -> Callable[[Command], Command]:
     """`with_settings` for a command that has only some of the flags, and may fix others."""
-    return partial(with_settings, names=names, **fixed)
+    return lambda command: with_settings(command, names, **fixed)
 
 
 def with_settings(command: Command, names: Collection[str] = FLAGS, **fixed: str) -> Command:
