@@ -64,6 +64,15 @@ def test_progress_runs_through_each_stage_to_its_end(separator, tmp_path):
     assert last == {"decode": (1, 1), "separate": (1, 1), "write": (1, 1)}
 
 
+def test_a_finished_file_is_skipped_unless_forced(separator, tmp_path):
+    soundfile.write(tmp_path / "a.wav", music(1000).T, 44100)
+    output = stemsep.Output(stems=["bass"])
+    assert [
+        separator.separate_file(tmp_path / "a.wav", tmp_path, output, force=force).status
+        for force in (False, False, True)
+    ] == ["done", "skipped", "done"]
+
+
 @pytest.mark.parametrize("stage", ["decode", "separate", "write"])
 def test_cancelling_leaves_nothing_and_the_separator_usable(separator, tmp_path, stage):
     soundfile.write(tmp_path / "a.wav", music(200000).T, 44100)

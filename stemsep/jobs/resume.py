@@ -3,7 +3,7 @@
 import json
 import os
 from dataclasses import fields, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from threading import Event
 
@@ -11,26 +11,27 @@ from stemsep.errors import StemsepError
 from stemsep.jobs.fingerprint import Fingerprint, audio_digest, fingerprint_source, stamp
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.records import Record, Records
-from stemsep.options import STEM_FIELDS, Output, Separation
+from stemsep.options import STEM_FIELDS, Output
 
 # These choose the files and their names, but not what a file holds.
 _NO_PART_OF_A_RECIPE = ("filename", "stems", "two_stems")
 
 
-@lru_cache
-def recipe(stem: str, separation: Separation, output: Output) -> str:
-    """The settings that decide a file's audio, less defaults: a new field must redo nothing."""
+def recipes(job: Job) -> dict[str, str]:
+    """What decides each file's audio. Defaults are left out: a new field must redo nothing."""
+    output = job.output
     if output.format != "mp3":
         output = replace(output, mp3_bitrate=Output.mp3_bitrate)
     if output.format != "stem":
         output = replace(output, **{name: getattr(Output, name) for name in STEM_FIELDS})
     chosen = {
         each.name: getattr(group, each.name)
-        for group in (separation, output)
+        for group in (job.separation, output)
         for each in fields(group)
         if getattr(group, each.name) != each.default and each.name not in _NO_PART_OF_A_RECIPE
     }
-    return json.dumps([stem, chosen], sort_keys=True, default=str)
+    settings = json.dumps(chosen, sort_keys=True, default=str)
+    return {stem: f"{stem} {settings}" for stem in job.names}
 
 
 class Survey:
@@ -89,10 +90,10 @@ class Survey:
 
     def finished(self, *, read: bool) -> dict[str, Record] | None:
         """The records, if nothing is left to do. Without `read`, only stamps can show that."""
-        job, found = self.job, {}
-        for stem in job.names:
+        found = {}
+        for stem, recipe in recipes(self.job).items():
             record = self.recognised(stem) if read else self._by_stamp(stem)
-            if record is None or record.recipe != recipe(stem, job.separation, job.output):
+            if record is None or record.recipe != recipe:
                 return None
             found[stem] = record
         source = self.source if read else self._unread_source

@@ -14,7 +14,7 @@ from stemsep.jobs.formats import exporter_for
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.publish import claimed, staged
 from stemsep.jobs.records import Record, Records, open_records
-from stemsep.jobs.resume import Survey, recipe
+from stemsep.jobs.resume import Survey, recipes
 from stemsep.jobs.separate import Separated, fill_entry
 from stemsep.progress import Watcher
 
@@ -87,9 +87,9 @@ def _publish(
         survey = Survey(job, records, watcher.cancel, track.source)
         survey.check_replaceable()
         written = []
-        for stem, audio in digests.items():
+        for stem, recipe in recipes(job).items():
+            audio = digests[stem]
             old = None if job.force else survey.recognised(stem)
-            made = recipe(stem, job.separation, job.output)
             # A Stem file's recipe also has names and colours, which the digest does not see.
             same_labels = job.output.format != "stem" or (old and old.recipe == made)
             if old and old.file.audio == audio and same_labels:
@@ -97,7 +97,7 @@ def _publish(
                 file = survey.as_found(stem, old)
             else:
                 file = Fingerprint(survey.real_paths[stem], stamp(partial[stem]) or "", audio)
-            written.append(Record(job.names[stem], file, track.source, made, room.gain, warnings))
+            written.append(Record(job.names[stem], file, track.source, recipe, room.gain, warnings))
         # Before the renames, so that after a kill both the old and the new files are known as ours.
         records.add(written)
     records.forget_replaced(written)

@@ -136,6 +136,13 @@ def test_demucss_flags(tiny_repo, monkeypatch):
     ]
 
 
+def test_demucss_other_flags_and_any_letter_case():
+    flags = "-v --segment 7 --mp3-preset 2 --two-stems Vocals --other-method none --format FLAC"
+    outcome = stemsep("song.wav", "-n", "HTDemucs", "--json", "--dry-run", *flags.split())
+    assert outcome.results[0]["outputs"] == {"vocals": str(FOLDER / "vocals.flac")}
+    assert "--segment is ignored" in outcome.err
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -146,6 +153,10 @@ def test_demucss_flags(tiny_repo, monkeypatch):
         ("--two-stems kazoo", "no stem named 'kazoo'"),
         ("--filename {track}.wav", "{stem}"),
         ("--filename {nope}/{stem}", "nope"),
+        ("--stems bass,kazoo", "no stem named 'kazoo'"),
+        ("--stems bass --two-stems vocals", "not both"),
+        ("--other-method minus", "add up to the source"),
+        ("--no-split", "fixed length"),
         ("-d abacus", "abacus"),
         ("--no-such-flag", "--no-such-flag"),
     ],

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import pytest
+
+from stemsep.engine.engine import Engine
+from stemsep.jobs.batch import Listener, run_batch
+from stemsep.jobs.inputs import find_tracks
+from stemsep.jobs.plan import plan
+from stemsep.jobs.settings import load_settings
+from stemsep.options import Runtime
+from stemsep.progress import Watcher
+
+
+@pytest.fixture(autouse=True)
+def own_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def engine(tiny_repo):
+    with Engine(Runtime(device="cpu", repo=tiny_repo), print) as engine:
+        yield engine
+
+
+@pytest.fixture
+def steps_for(engine):
+    def steps_for(*paths, force=False, **choices):
+        settings = load_settings({"out": "out"} | choices)
+        tracks = find_tracks(map(Path, paths), settings.out)
+        return plan(tracks, settings, engine.models, Watcher(), force=force)
+
+    return steps_for
+
+
+@pytest.fixture
+def run(engine, steps_for):
+    return lambda *paths, **choices: run_batch(steps_for(*paths, **choices), engine, Listener())

@@ -1,0 +1,128 @@
+import errno
+import os
+import pickle
+import shutil
+from pathlib import Path
+from threading import Event
+
+import pytest
+import wakepy
+
+from stemsep.errors import Cancelled, DiskError
+from stemsep.jobs import batch, disks, export
+from stemsep.jobs.batch import Listener, run_batch
+from stemsep.jobs.disks import estimated_size
+from stemsep.jobs.run import run_job
+from stemsep.paths import cache_dir
+from stemsep.progress import Watcher
+from tests.support.tracks import contents, statuses, track
+
+WAIT = 30  # seconds, for what must happen
+
+
+@pytest.fixture(autouse=True)
+def library(own_working_folder):
+    return [track(f"m/{number}.wav", number) for number in range(5)]
+
+
+def fail_on(monkeypatch, folder, error):
+    write_audio = export.write_audio
+
+    def failing(path, *rest):
+        write_audio(path, *rest)
+        if path.parent.name == folder:
+            raise error
+
+    monkeypatch.setattr(export, "write_audio", failing)
+
+
+def test_a_job_is_plain_data(engine, steps_for):
+    (job,) = pickle.loads(pickle.dumps(steps_for("m/0.wav")))
+    assert run_job(job, engine, Watcher()).status == "done"
+
+
+def test_tracks_overlap_in_their_order_and_within_the_bound(engine, steps_for, library):
+    turns, entries, third_read = [], [], Event()
+
+    def progress(job, now):
+        entries.append(len(list(cache_dir().rglob("mix.f32"))))
+        if now.stage == "separate" and not now.done:
+            turns.append(job.source)
+        if job.source == library[2]:
+            third_read.set()
+        if job.source == library[0] and now.stage == "write":
+            assert third_read.wait(WAIT)
+
+    results = run_batch(steps_for("m"), engine, Listener(progress=progress))
+    assert statuses(results) == ["done"] * 5
+    assert turns == [result.input for result in results] == library
+    assert 2 <= max(entries) <= batch.MAX_TRACKS
+
+
+def test_long_mixes_take_the_store_one_at_a_time(engine, steps_for, monkeypatch):
+    monkeypatch.setattr(batch, "MAX_SECONDS", 0.1)
+    entries = set()
+    listener = Listener(progress=lambda *_: entries.add(len(list(cache_dir().rglob("mix.f32")))))
+    run_batch(steps_for("m"), engine, listener)
+    assert entries == {1}
+
+
+@pytest.mark.parametrize("error", [PermissionError(errno.EACCES, "Denied"), ZeroDivisionError()])
+def test_one_track_fails_alone(run, monkeypatch, error):
+    fail_on(monkeypatch, "1", error)
+    assert statuses(run("m")) == ["done", "failed", "done", "done", "done"]
+    assert len(contents("out")) == 16
+
+
+def test_a_full_disk_stops_the_run_and_the_next_goes_on(run, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(DiskError, match="No space left; make room"):
+        fail_on(patch, "1", OSError(errno.ENOSPC, "No space left"))
+        patch.setattr(batch, "MAX_TRACKS", 1)
+        run("m")
+    assert {Path(name).parent.name for name in contents("out")} == {"0"}
+    assert statuses(run("m")) == ["skipped", "done", "done", "done", "done"]
+
+
+@pytest.mark.parametrize("folder", ["out", "m"])
+def test_an_unplugged_drive_stops_the_run(engine, steps_for, monkeypatch, folder):
+    Path("out").mkdir()
+    monkeypatch.setattr(disks, "_device", lambda path: 1 if path.exists() else 2)
+
+    def unplug(job, now):
+        if job.source.name == "1.wav" and now.stage == "separate" and Path(folder).exists():
+            Path(folder).rename("away")
+
+    monkeypatch.setattr(batch, "MAX_TRACKS", 1)
+    with pytest.raises(DiskError, match=f"The drive of {folder} is gone"):
+        run_batch(steps_for("m"), engine, Listener(progress=unplug))
+    assert not Path(folder).exists()
+
+
+def test_cancelling_reports_what_finished_and_leaves_nothing_else(engine, steps_for):
+    cancel, results = Event(), []
+    listener = Listener(lambda result: (results.append(result), cancel.set()), cancel=cancel)
+    with pytest.raises(Cancelled):
+        run_batch(steps_for("m"), engine, listener)
+    assert len(contents("out")) == 4 * len(results) < 20
+    assert list(cache_dir().rglob("*.f32")) == []
+
+
+@pytest.mark.parametrize("choices", [{}, {"depth": "float32", "two_stems": "bass"}])
+def test_the_estimated_size_is_close(steps_for, run, choices):
+    shutil.copy(track("long.flac", frames=60000), "m")
+    estimate = estimated_size(steps_for("m", **choices))
+    run("m", **choices)
+    assert estimate == pytest.approx(sum(map(len, contents("out").values())), rel=0.05)
+
+
+def test_the_machine_is_kept_awake_during_a_batch(engine, steps_for, monkeypatch):
+    asked, running = Event(), wakepy.keep.running
+    monkeypatch.setattr(wakepy.keep, "running", lambda **how: asked.set() or running(**how))
+    run_batch(steps_for("m"), engine, Listener(result=lambda _: asked.wait(WAIT)))
+    assert asked.is_set()
+
+
+def test_a_machine_that_cannot_be_kept_awake_says_nothing(run, monkeypatch, capfd, recwarn):
+    monkeypatch.setitem(os.environ, "WAKEPY_FORCE_FAILURE", "1")
+    assert statuses(run("m")) == ["done"] * 5
+    assert (capfd.readouterr().err, list(recwarn)) == ("", [])
