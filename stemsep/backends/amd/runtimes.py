@@ -14,14 +14,14 @@ from stemsep.backends.hardware import Gpu
 from stemsep.backends.process import Launch, Worker
 from stemsep.backends.remedies import explained
 from stemsep.backends.scope import Scope
-from stemsep.backends.worker.routes import NOT_INSTALLED, Settings
+from stemsep.backends.worker.routes import NO_FALLBACK, NOT_INSTALLED, Settings
 from stemsep.errors import StemsepError
 
 # Each of these would make a provider cast or quantise the whole graph, which gives NaN.
 BLANKET_CASTS = [f"ORT_MIGRAPHX_{kind}_ENABLE" for kind in ("FP16", "BF16", "FP8", "INT8")]
 SESSION: Settings = {
     "session": {"intra_op_num_threads": 1},
-    "config": {"session.disable_cpu_ep_fallback": "1"},
+    "config": NO_FALLBACK,
 }
 
 

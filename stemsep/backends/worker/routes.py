@@ -13,6 +13,7 @@ Program = Callable[[Arrays, Arrays], None]  # reads the inputs and fills the out
 
 MICROSOFT = 0x1414  # the vendor of Windows's software adapter
 NOT_INSTALLED = "not installed"  # the whole text of the error for a route that is not there
+NO_FALLBACK = {"session.disable_cpu_ep_fallback": "1"}
 # An ONNX model without a node, whose one input is its output.
 EMPTY_MODEL = bytes.fromhex(
     "08083a251201675a0f0a0178120a0a08080112040a020801620f0a0178120a0a08080112040a02080142040a001011"
@@ -61,7 +62,7 @@ class Provider:
         return {"build": " ".join(["onnxruntime", self.ort.__version__, *commit])}
 
     def probe(self) -> None:
-        self._open(EMPTY_MODEL, {})
+        self._open(EMPTY_MODEL, {"config": NO_FALLBACK})
 
     def load(self, path: str, settings: Settings) -> Program:
         session = self._open(path, settings)

@@ -1,0 +1,147 @@
+"""The cache of compiled programs: damage, keys, and moving it to another machine."""
+
+import json
+import shutil
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from filelock import FileLock
+
+from stemsep.backends import caches
+from stemsep.backends.amd import archive, recipes, runtimes, store
+from stemsep.backends.amd.store import Entry
+from stemsep.backends.scope import Scope
+from stemsep.errors import StemsepError, UsageError
+from stemsep.paths import cache_dir
+from stemsep_models import Model
+from tests.doubles.toy import Toy
+
+MODEL = Model("toy", (Toy(),), np.ones((1, 4), np.float32))
+
+
+def cache_program(graph_of=None, **changes):
+    """Toy()'s entry as the double would compile it, without the wait."""
+    with Scope() as scope:
+        target, _ = runtimes.find("migraphx", None, scope)
+    key = replace(recipes.key_for(target, Toy(), "mixed", recipes.ATTENTION), **changes)
+    graph = (graph_of or Toy()).graph(key).file().read_bytes()
+    staging = store.new_staging("test")
+    (staging / "20f00-4c0d84dc-7d3a-91c4.mxr").write_bytes(b"{}\n" + graph + b"end of program")
+    entry = Entry(key, 1, 1, hip_graph=True, tuned=False, files=store.describe_files(staging))
+    store.publish(entry, staging)
+    return entry
+
+
+@pytest.mark.parametrize("damage", ["truncated", "flipped", "no manifest", "another's", "old"])
+def test_a_damaged_entry_is_rebuilt(radeon, chain, damage):
+    entry = cache_program(graph_of=Toy(2) if damage == "another's" else None)
+    (program,) = entry.folder.glob("*.mxr")
+    if damage == "truncated":
+        program.write_bytes(program.read_bytes()[:50])
+    elif damage == "flipped":  # it still parses, and is too small a change for the known segment
+        program.write_bytes(program.read_bytes().replace(b"toy", b"tox"))
+    elif damage == "no manifest":
+        (entry.folder / store.MANIFEST).write_text("{")
+    elif damage == "old":  # the provider cannot read it, and silently compiles
+        radeon.fault("load", "unreadable", times=1)
+    with chain("migraphx") as gpu:
+        assert gpu.separate() == "migraphx"
+    (rebuilt,) = store.entries()
+    assert rebuilt.key == entry.key and rebuilt != entry and store.is_whole(rebuilt)
+    assert len(radeon.events("compile")) == 1 + (damage == "old")
+
+
+def test_a_busy_gpu_does_not_cost_the_entry(radeon, chain):
+    entry = cache_program()
+    radeon.fault("load", "fail", "hipErrorOutOfMemory")
+    with chain() as auto:
+        assert auto.separate() == "webgpu"
+    assert store.entries() == [entry]
+
+
+def test_a_users_switches_are_part_of_the_key(radeon, monkeypatch):
+    entry = cache_program()
+    with Scope() as scope:
+        ladder = recipes.Ladder(runtimes.find("migraphx", None, scope)[0], Toy(), "auto", None)
+    monkeypatch.setenv("MIGRAPHX_TRACE_COMPILE", "1")
+    assert ladder.entry() == entry
+    monkeypatch.setenv("MIGRAPHX_ENABLE_NHWC", "1")
+    assert ladder.entry() is None
+
+
+def test_an_imported_program_never_compiles(radeon, chain, tmp_path, monkeypatch):
+    entry = cache_program(switches=recipes.WORKAROUNDS[-1])
+    archive.export_programs(MODEL, tmp_path / "export.zip")
+    monkeypatch.setenv("STEMSEP_CACHE_DIR", str(tmp_path / "other machine"))
+    assert archive.import_programs(tmp_path / "export.zip", {"toy": MODEL}.get) == [entry]
+    with chain() as auto:
+        assert auto.separate() == "migraphx"
+    assert not radeon.events("compile")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"gfx": "gfx1100"}, ": the gfx target is gfx1100 there and gfx1201 here.$"),
+        ({"rocm": "7.2.4"}, ": the ROCm version is 7.2.4 there and 7.2.1 here.$"),
+        ({"runtime": "migraphx 2.15"}, ": the runtime build is migraphx 2.15 there"),
+        ({"graph": "v0"}, ": the graph version is v0 there"),
+        ({"switches": {"MIGRAPHX_ENABLE_NHWC": "1"}}, ": the set of MIGraphX switches is"),
+        ({"weights": Toy(2).weights_hash}, ": the weights' hash is 00000002"),
+    ],
+)
+def test_import_names_the_part_that_differs(radeon, tmp_path, change, message):
+    cache_program(**change)
+    archive.export_programs(replace(MODEL, networks=(Toy(), Toy(2))), tmp_path / "export.zip")
+    caches.clear(["programs"])
+    with pytest.raises(StemsepError, match=message):
+        archive.import_programs(tmp_path / "export.zip", lambda name: MODEL)
+    assert not store.entries()
+
+
+def test_import_refuses_a_bad_archive_and_writes_nothing(radeon, tmp_path, monkeypatch):
+    cache_program()
+    path = tmp_path / "export.zip"
+    archive.export_programs(MODEL, path)
+    with zipfile.ZipFile(path) as good:
+        index, (program,) = json.loads(good.read(archive.INDEX)), good.namelist()[1:]
+        content = good.read(program)
+    shutil.rmtree(cache_dir())
+
+    def refused(message, members, index=index):
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as bad:
+            for name, data in {archive.INDEX: json.dumps(index), **members}.items():
+                bad.writestr(name, data)
+        with pytest.raises(StemsepError, match=message):
+            archive.import_programs(path, lambda name: MODEL)
+        assert not list(cache_dir().rglob("*.mxr")) and list(tmp_path.iterdir()) == [path]
+
+    for name in ("../stray", str(tmp_path / "stray"), f"{program[:20]}/../../stray"):
+        refused("outside its cache entry", {program: content, name: b"x"})
+    refused("a program in it is damaged", {program: content[::-1]})
+    refused("damaged", {})
+    refused("damaged", {program: content}, [])
+    refused("format 2, from a newer stemsep", {program: content}, index | {"format": 2})
+    monkeypatch.setattr(archive, "MAX_BYTES", 2**20)
+    refused("unpacks to more than", {program: bytes(2**21)})
+    path.write_text("no archive")
+    with pytest.raises(StemsepError, match="not an export"):
+        archive.import_programs(path, lambda name: MODEL)
+
+
+def test_export_needs_a_program(tmp_path):
+    with pytest.raises(StemsepError, match="stemsep compile -n toy"):
+        archive.export_programs(MODEL, tmp_path / "export.zip")
+
+
+def test_clearing_takes_what_is_named_and_spares_stems_in_use():
+    for name in ("programs/v1/a", "graphs/a", "hub/a", "stems/working/old", "stems/working/live"):
+        (cache_dir() / name).mkdir(parents=True)
+        (cache_dir() / name / "file").write_bytes(bytes(100))
+    with FileLock(cache_dir() / "stems/working/live.lock"):
+        assert caches.clear(["programs", "stems"]) == 200
+    assert caches.state().sizes == {"programs": 0, "graphs": 100, "stems": 100, "weights": 100}
+    with pytest.raises(UsageError, match="choose from programs"):
+        caches.clear([".."])

@@ -1,0 +1,180 @@
+"""Choosing a back end, and recovering from one that fails."""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from stemsep.backends.chain import ChainStatus
+from stemsep.errors import BackendError, Cancelled, StemsepError, UsageError
+from tests.doubles.machine import is_gone, until
+from tests.doubles.toy import Toy, segment
+
+
+@pytest.fixture
+def vulkan(machine):
+    """A GPU that only WebGPU serves."""
+    machine.write("dev/nvidia0")
+    machine.write("proc/driver/nvidia/gpus/0000:01:00.0/information", "Model: \t NVIDIA H100\n")
+    return machine
+
+
+@pytest.mark.parametrize("device", ["", "gpu", "cpu:0", "migraphx:", "rocm:-1", "webgpu:1"])
+def test_a_bad_device_is_wrong_usage(chain, device):
+    with pytest.raises(UsageError, match="The device must be"):
+        chain(device)
+
+
+def test_the_real_cpu_worker_serves_threads_and_networks_at_once(chain):
+    networks = [Toy(1), Toy(2)]
+    with chain(" CPU", jobs=3) as cpu, ThreadPoolExecutor(6) as pool:
+        cpu.start(networks)
+        assert set(pool.map(cpu.separate, networks * 20)) == {"cpu"}
+        assert cpu.width in (3, 4)
+        assert cpu.separate(Toy(3)) == "cpu"  # one that was never started
+        assert len(cpu.said) == 1
+
+
+def test_without_a_gpu_nothing_else_is_tried(machine, chain):
+    with chain() as auto:
+        assert auto.separate() == "cpu"
+    assert not machine.events("register", "webgpu")
+    assert "Not on" not in auto.said[0]
+
+
+@pytest.mark.parametrize("device", ["auto", "cuda", "mps"])
+def test_a_gpu_is_checked_and_named(vulkan, chain, device):
+    with chain(device) as gpu:
+        assert gpu.separate() == "webgpu"
+        assert gpu.status == ChainStatus("webgpu", "NVIDIA H100", "fp32")
+    assert gpu.said == ["Separating on WebGPU (NVIDIA H100, fp32)."]
+    assert len(vulkan.events("run", "webgpu")) == 2
+
+
+def test_the_cpus_answer_is_computed_once_and_again_if_damaged(vulkan, chain):
+    for expected in (1, 1, 2):
+        if expected == 2:
+            (stored,) = Path(os.environ["STEMSEP_CACHE_DIR"], "known").iterdir()
+            stored.write_bytes(stored.read_bytes()[:5000] + b"0000" + stored.read_bytes()[5004:])
+        with chain() as auto:
+            assert auto.separate() == "webgpu"
+        assert len(vulkan.events("run", "cpu")) == expected
+
+
+@pytest.mark.parametrize(
+    ("event", "action", "text", "reason"),
+    [
+        ("run", "coarse", "", "matches the CPU's to 50 dB, and fp32 needs 60 dB"),
+        ("run", "nan", "", "NaN"),
+        ("register", "too old", "", "ONNX Runtime 1.23.2 is too old"),
+        ("register", "software", "", "finds no usable GPU"),
+        ("session", "raise", "Failed to get a WebGPU adapter: No supported adapters", "driver"),
+        ("session", "unclaimed", "", "assigned to the default CPU EP"),
+        ("session", "SIGSEGV", "", "signal 11"),
+    ],
+)
+def test_fallback_says_why(vulkan, chain, event, action, text, reason):
+    vulkan.fault(event, action, text, backend="webgpu")
+    with chain() as auto:
+        assert auto.separate() == "cpu"
+    (line,) = auto.said
+    assert line.startswith("Separating on the CPU") and "Not on WebGPU" in line and reason in line
+
+
+def test_a_named_back_end_fails_instead(vulkan, chain):
+    vulkan.fault("run", "wrong", backend="webgpu")
+    with chain("webgpu") as named, pytest.raises(BackendError, match=r"on WebGPU: .* to 30 dB"):
+        named.separate()
+
+
+@pytest.mark.parametrize("action", ["SIGABRT", "SIGKILL", "block", "fail", "nan"])
+def test_a_failure_in_mid_track_costs_one_segment(vulkan, chain, monkeypatch, action):
+    if action == "block":
+        monkeypatch.setenv("STEMSEP_SEGMENT_TIMEOUT", "0.4")
+    vulkan.fault("marked", action, backend="webgpu")
+    with chain() as auto:
+        used = [auto.separate(marked=marked) for marked in (False, True, False)]
+    assert used == ["webgpu", "cpu", "webgpu"]
+    assert "A segment failed on WebGPU" in auto.said[1] and "on the CPU" in auto.said[1]
+
+
+def test_segments_that_were_only_queued_stay_on_the_gpu(vulkan, chain):
+    vulkan.fault("marked", "block", backend="webgpu")
+    with chain() as auto, ThreadPoolExecutor() as pool:
+        first = pool.submit(auto.separate, marked=True)
+        (event,) = until(lambda: vulkan.events("marked", "webgpu"))
+        queued = [pool.submit(auto.separate) for _ in range(3)]
+        os.kill(event["pid"], signal.SIGKILL)
+        assert [each.result() for each in (first, *queued)] == ["cpu", *["webgpu"] * 3]
+
+
+def test_three_crashes_drop_a_back_end(vulkan, chain):
+    vulkan.fault("marked", "SIGABRT", backend="webgpu")
+    with chain() as auto:
+        used = [auto.separate(marked=marked) for marked in (True, True, False, True, False)]
+    assert used == ["cpu", "cpu", "webgpu", "cpu", "cpu"]
+    assert "Not on WebGPU: it failed 3 times" in auto.said[-1]
+
+
+def test_the_last_back_end_is_restarted_until_its_third_crash(machine, chain):
+    machine.fault("marked", "SIGKILL", times=1, backend="cpu")
+    with chain() as cpu:
+        assert cpu.separate(marked=True) == "cpu"
+        machine.fault("marked", "SIGKILL", backend="cpu")
+        with pytest.raises(BackendError, match="on the CPU: it failed 3 times"):
+            cpu.separate(marked=True)
+
+
+def test_nan_on_the_cpu_fails_only_that_track(chain):
+    with chain("cpu") as cpu:
+        with pytest.raises(StemsepError, match="NaN") as caught:
+            cpu.run(Toy(), segment() * np.nan)
+        assert not isinstance(caught.value, BackendError)
+        assert cpu.separate() == "cpu"
+
+
+@pytest.mark.parametrize("event", ["session", "marked"])
+def test_a_cancel_leaves_the_chain_usable(machine, chain, event):
+    machine.fault(event, "block", backend="cpu")
+    cancel = threading.Event()
+    with chain(jobs=1) as cpu, ThreadPoolExecutor() as pool:
+        waiting = pool.submit(cpu.separate, marked=True, cancel=cancel)
+        until(lambda: machine.events(event, "cpu"))
+        cancel.set()
+        assert isinstance(waiting.exception(), Cancelled)
+        machine.release()
+        assert cpu.separate() == "cpu"
+
+
+def test_closing_unblocks_and_leaves_nothing(machine, chain):
+    machine.fault("marked", "block", backend="cpu")
+    descriptors = psutil.Process().num_fds()
+    with ThreadPoolExecutor() as pool, chain() as cpu:
+        waiting = pool.submit(cpu.separate, marked=True)
+        (event,) = until(lambda: machine.events("marked", "cpu"))
+    assert isinstance(waiting.exception(), Cancelled)
+    assert is_gone(event["pid"])
+    del waiting
+    until(lambda: gc.collect() >= 0 and psutil.Process().num_fds() <= descriptors)
+
+
+def test_a_worker_keeps_quiet_and_dies_with_its_parent(machine):
+    machine.fault("marked", "block", backend="cpu")
+    program = (
+        "from stemsep.backends.chain import Chain; from stemsep.options import Runtime;"
+        "from tests.doubles.toy import *; Chain(Runtime(), len).run(Toy(), segment(True))"
+    )
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as parent:
+        (event,) = until(lambda: machine.events("marked", "cpu"))
+        assert os.getpgid(event["pid"]) != os.getpgid(parent.pid)  # out of a Ctrl-C's reach
+        parent.kill()
+        assert parent.stdout.read() == b""
+    until(lambda: is_gone(event["pid"]))

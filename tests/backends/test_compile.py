@@ -1,0 +1,238 @@
+"""The compile: in the background, with workarounds, limits and a memory for failures."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from stemsep.backends import limits
+from stemsep.backends.amd import background, compiler, recipes, runtimes, store
+from stemsep.backends.amd.migraphx import CompileOptions, compile_networks
+from stemsep.backends.limits import Limit, Meter
+from stemsep.backends.scope import Scope
+from stemsep.errors import BackendError, Cancelled, StemsepError, UsageError
+from tests.doubles.machine import is_gone, until
+from tests.doubles.toy import Toy
+
+RESHAPES = "Error rewrite_reshapes: same_dims: pointwise: Dimensions do not match"
+
+
+def compile_toy(cancel=None, **options):
+    return compile_networks([Toy()], CompileOptions(**options), cancel=cancel)[0]
+
+
+def tried(machine):
+    def described(event):
+        switches = {name: value for name, value in event.items() if name.startswith("MIGRAPHX_")}
+        return recipes.describe(SimpleNamespace(precision=event["precision"], switches=switches))
+
+    return [described(event) for event in machine.events("compile")]
+
+
+def test_hand_over_frees_the_back_end_that_stood_in(radeon, chain):
+    radeon.fault("compile", "block")
+    with chain() as auto:
+        assert auto.separate() == "webgpu"
+        assert auto.status.compiling_for == "AMD Radeon AI PRO R9700"
+        radeon.release()
+        until(lambda: auto.separate() == "migraphx")
+        assert auto.status.compiling_for is None
+        assert is_gone(radeon.events("run", "webgpu")[0]["pid"])
+    assert "while MIGraphX compiles for" in auto.said[0]
+    assert [line[:22] for line in auto.said[1:]] == ["Separating on MIGraphX"]
+
+
+def test_a_compile_that_fails_behind_a_job_is_reported(radeon, chain):
+    radeon.fault("compile", "block")
+    radeon.fault("compile", "fail", "hipErrorOutOfMemory")
+    with chain() as auto:
+        auto.separate()
+        radeon.release()
+        until(lambda: auto.separate() and len(auto.said) > 1)
+    assert "Not on MIGraphX: the GPU is out of memory" in auto.said[1]
+    assert not store.refusals()
+
+
+def test_two_that_want_one_entry_compile_it_once(radeon):
+    radeon.fault("compile", "block")
+    with ThreadPoolExecutor() as pool:
+        seen = [[], []]
+        both = [pool.submit(compile_networks, [Toy()], CompileOptions(), s.append) for s in seen]
+        until(lambda: all(seen))
+        radeon.release()
+        assert both[0].result()[0].entry == both[1].result()[0].entry
+    assert len(radeon.events("compile")) == 1
+
+
+def test_workarounds_come_in_order_and_failure_is_remembered(radeon, chain):
+    radeon.fault("compile", "fail", RESHAPES)
+    with pytest.raises(BackendError, match="Error rewrite_reshapes: same_dims"):
+        compile_toy(precision="fp32")
+    order = ["fp32", "fp32, without rewrite_reshapes", "fp32, without MLIR"]
+    assert tried(radeon) == order
+    assert all(RESHAPES in refusal.log.read_text() for refusal in store.refusals())
+
+    with chain(precision="fp32") as auto:
+        assert auto.separate() == "webgpu"
+    assert "'stemsep compile --retry'" in auto.said[0]
+    assert tried(radeon) == order
+
+    radeon.mend()
+    assert compile_toy(precision="fp32", retry=True).is_new
+    assert not store.refusals()
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        ("compile", "SIGABRT"),
+        ("compile", "SIGSEGV"),
+        ("compile", "unsaved"),
+        ("save", "SIGKILL"),
+        ("save", "fail", "write_buffer: Failure opening file"),
+        ("session", "unclaimed"),
+    ],
+)
+def test_the_first_workaround_follows_any_failure(radeon, fault):
+    radeon.fault(*fault, times=1)
+    assert recipes.describe(compile_toy().entry.key) == "mixed precision, without rewrite_reshapes"
+    assert len(store.refusals()) == 1
+    assert not list(store.folder().glob("*.partial"))
+
+
+def test_mixed_precision_is_used_at_45_db_and_overflow_goes_to_the_cpu(radeon, chain):
+    radeon.fault("compile", "coarse")
+    radeon.fault("marked", "nan")
+    with chain("migraphx") as gpu:
+        used = [gpu.separate(marked=each, tolerance=0.004) for each in (*[True] * 4, False)]
+        assert gpu.status.precision == "mixed"
+    assert used == [*["cpu"] * 4, "migraphx"]
+    assert len({each["pid"] for each in radeon.events("marked")}) == 1
+
+
+def test_a_wrong_answer_drops_fused_attention_and_then_mixed_precision(radeon):
+    radeon.fault("compile", "wrong", precision="mixed")
+    assert compile_toy().entry.key.precision == "fp32"
+    assert tried(radeon) == ["mixed precision", "mixed precision, without fused attention", "fp32"]
+
+
+def test_hip_graph_is_dropped_without_a_second_compile(radeon, chain):
+    radeon.fault("run", "wrong", ORT_MIGRAPHX_HIP_GRAPH_ENABLE="1")
+    with chain("migraphx") as gpu:
+        assert gpu.separate() == "migraphx"
+    assert len(radeon.events("compile")) == 1
+
+
+def test_a_failure_in_a_run_is_redone_on_the_next_back_end(radeon, chain):
+    compile_toy()
+    radeon.fault("marked", "fail")
+    with chain() as auto:
+        assert [auto.separate(marked=each) for each in (True, False)] == ["webgpu", "migraphx"]
+    assert "MGXKernel" in auto.said[1]
+
+
+@pytest.mark.parametrize(
+    ("action", "limit", "reason"),
+    [("block", Limit(1.4, 2**40), "no answer in 1.4 s"), ("hog", Limit(90, 2**28), "0.25 GiB")],
+)
+def test_a_limit_ends_an_attempt_until_it_is_raised(radeon, action, limit, reason):
+    radeon.fault("compile", action, times=1)
+    compile_toy(limit=limit)
+    (refusal,) = store.refusals()
+    assert reason in refusal.reason
+    with Scope() as scope:
+        target, _ = runtimes.find("migraphx", None, scope)
+    assert recipes.Ladder(target, Toy(), "auto", limit).next_key() != refusal.key
+    assert recipes.Ladder(target, Toy(), "auto", Limit(900, 2**41)).next_key() == refusal.key
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows who waits for a CPU")
+def test_time_without_a_cpu_is_not_counted():
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as child:
+        try:
+            process, meter = psutil.Process(child.pid), Meter(child.pid)
+            until(lambda: process.cpu_times().user > 0.1)
+            for _ in range(5):
+                meter.sample(interval=1000)  # of which it ran for next to none
+            assert meter.seconds <= sum(process.cpu_times()[:2])
+        finally:
+            child.kill()
+
+
+def test_a_limit_must_be_a_number(monkeypatch):
+    monkeypatch.setenv("STEMSEP_COMPILE_MINUTES", "soon")
+    with pytest.raises(UsageError, match="STEMSEP_COMPILE_MINUTES"):
+        limits.compiling()
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (("compile", "SIGTERM"), "was stopped"),
+        (("save", "fail", "No space left on device"), "is full"),
+    ],
+)
+def test_a_shutdown_or_a_full_disk_is_no_failure(radeon, fault, message):
+    radeon.fault(*fault)
+    with pytest.raises(BackendError, match=message):
+        compile_toy()
+    assert len(radeon.events("compile")) == 1
+    assert not store.refusals()
+
+
+def test_no_compile_starts_on_a_full_disk(radeon, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
+    with Scope() as scope, pytest.raises(StemsepError, match="is full"):
+        target, _ = runtimes.find("migraphx", None, scope)
+        order = background.Order(target, [Toy()], "auto", limits.compiling())
+        compiler.Compiler(order, scope).run()
+    assert not radeon.events("compile") and not store.refusals()
+
+
+def test_a_cancel_ends_the_compile_and_is_no_failure(radeon):
+    radeon.fault("compile", "block")
+    cancel = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(compile_toy, cancel)
+        (event,) = until(lambda: radeon.events("compile"))
+        cancel.set()
+        assert isinstance(waiting.exception(), Cancelled)
+    until(lambda: is_gone(event["pid"]))
+    assert background.running() is None
+    assert not list(store.folder().iterdir())
+
+
+def test_killing_the_compile_at_any_point_leaves_a_cache_that_works(radeon, chain):
+    for point in ("compile", "save", "load", "run"):
+        radeon.mend()
+        radeon.fault(point, "block")
+        seen = len(radeon.events(point))
+        with ThreadPoolExecutor() as pool:
+            waiting = pool.submit(compile_toy)
+            (event,) = until(lambda point=point, seen=seen: radeon.events(point)[seen:])
+            os.kill(background.running().pid, signal.SIGKILL)
+            assert "was stopped" in str(waiting.exception())
+        until(lambda event=event: is_gone(event["pid"]))
+        assert not store.entries() and not store.refusals()
+    radeon.mend()
+    with chain("migraphx") as gpu:
+        assert gpu.separate() == "migraphx"
+    assert list(store.folder().iterdir()) == [store.entries()[0].folder]
+
+
+def test_tuning_replaces_an_entry_only_if_it_is_faster(radeon):
+    quick = compile_toy().entry
+    radeon.fault("run", "slow", tune_limit=None)
+    assert compile_toy(tune=True).entry == quick
+    assert "MIOPEN_FIND_MODE" not in radeon.events("compile")[-1]
+    radeon.mend()
+    radeon.fault("run", "slow", tune_limit="2")
+    result = compile_toy(tune=True)
+    assert result.is_new and result.entry.tuned and store.entries() == [result.entry]

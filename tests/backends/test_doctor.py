@@ -1,0 +1,100 @@
+"""`stemsep doctor`, and the reading of the hardware."""
+
+import os
+import sys
+
+import pytest
+
+from stemsep.backends import doctor, hardware
+from tests.doubles.machine import RADEON, RYZEN, is_gone
+from tests.support.command import stemsep
+
+
+def finding(name="migraphx"):
+    return next(each for each in doctor.examine().backends if each.backend == name)
+
+
+def test_a_cold_machine_is_described_without_a_compile(radeon):
+    radeon.add_gpu(RYZEN)
+    text = stemsep("doctor").out
+    assert "GPU 0: AMD Radeon AI PRO R9700, gfx1201, 31.9 GiB\n" in text
+    assert "GPU 1: AMD GPU, gfx1036, 512 MiB, integrated\n" in text
+    assert "ROCm: 7.2.1\n" in text and "MIGraphX  loads, not yet verified" in text
+    (report,) = stemsep("doctor", "--json").results
+    assert [each["status"] for each in report["backends"]] == [
+        *("unverified", "absent", "working", "working")
+    ]
+    assert report["gpus"][0]["memory"] == 34208743424
+    assert not radeon.events("compile") and not radeon.events("session")
+
+
+def test_no_access_names_the_group(radeon, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: not str(path).endswith("kfd"))
+    result = finding()
+    assert "/dev/kfd" in result.detail and "usermod -aG render,video" in result.remedy
+    assert not radeon.events("probe")  # the ROCm provider has been seen to abort there
+
+
+def test_a_container_without_the_device_is_told_how(radeon):
+    (radeon.root / "dev/kfd").unlink()
+    assert "--device /dev/kfd" in finding().remedy
+
+
+@pytest.mark.parametrize(("card", "remedy"), [(RADEON, "run 'stemsep setup'"), (RYZEN, "WebGPU")])
+def test_no_runtime_or_an_unsupported_card(machine, card, remedy):
+    machine.add_gpu(card)
+    assert finding().remedy.startswith(remedy)
+
+
+def test_a_rocm_upgrade_names_the_repair(radeon):
+    radeon.set_rocm("10.1.0")
+    radeon.fault("probe", "raise", "libamdhip64.so.7: cannot open shared object file")
+    result = finding()
+    assert "ROCm went from 7.2.1 to 10.1.0" in result.detail
+    assert result.remedy == "run 'stemsep setup'"
+
+
+def test_wsl2_is_asked_through_rocm(machine):
+    machine.write("dev/dxg")
+    assert "ROCm for WSL" in finding().remedy
+    machine.set_rocm("7.2.1")
+    listing = "  Name: Ryzen\n  Name:   gfx1100  \n  Uuid: GPU-XX\n  Marketing Name:  RX 7900 XT  "
+    machine.write("opt/rocm/bin/rocminfo", f"#!/bin/sh\necho '{listing}'")
+    (machine.root / "opt/rocm/bin/rocminfo").chmod(0o755)
+    machine.install("1.23")
+    assert finding().detail.startswith("RX 7900 XT, gfx1100")
+
+
+def test_a_driver_that_hangs_does_not_hang_the_doctor(radeon, monkeypatch):
+    monkeypatch.setattr(doctor, "PATIENCE", 2)
+    radeon.fault("probe", "block")
+    assert finding().detail == "it did not answer in 2 s"
+    assert all(is_gone(each["pid"]) for each in radeon.events("probe"))
+
+
+def test_on_a_mac_webgpu_is_healthy_and_rocm_goes_unmentioned(machine, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    text = stemsep("doctor").out
+    assert "WebGPU    working" in text and "ROCm" not in text and "MIGraphX" not in text
+
+
+@pytest.mark.parametrize(
+    ("rocr", "hip", "expected"),
+    [
+        (None, None, [("gfx1201", 1, 1), ("gfx90a", 2, 2), ("gfx1036", 0, 0)]),
+        ("2,GPU-000000000000abc1", None, [("gfx90a", 0, 0), ("gfx1036", 1, 1)]),
+        ("2,1", "1", [("gfx1201", 0, 1)]),
+        (None, "0,9,1", [("gfx1036", 0, 0)]),
+        (None, "-1", []),
+    ],
+)
+def test_gpus_are_numbered_as_rocm_does(machine, monkeypatch, rocr, hip, expected):
+    for card in (RYZEN, RADEON, RADEON | {"gfx_target_version": 90010, "simd_count": 64}):
+        machine.add_gpu(card)
+    (machine.root / "sys/class/kfd/kfd/topology/nodes/10/properties").mkdir(parents=True)
+    for name, value in {"ROCR_VISIBLE_DEVICES": rocr, "HIP_VISIBLE_DEVICES": hip}.items():
+        if value:
+            monkeypatch.setenv(name, value)
+    gpus = hardware.amd_gpus()
+    assert [(g.gfx, g.number, g.hip_index) for g in gpus if g.number is not None] == expected
+    assert len(gpus) == 3

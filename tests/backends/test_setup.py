@@ -1,0 +1,144 @@
+"""`stemsep setup`: what it plans for each machine, and real installs of wheels made here."""
+
+import json
+import sys
+import threading
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from stemsep.backends.amd import setup, sites
+from stemsep.errors import BackendError, Cancelled, StemsepError
+from tests.doubles.machine import RADEON, RYZEN, path_file
+from tests.support.command import stemsep
+
+
+@pytest.fixture
+def wheel(machine, tmp_path, monkeypatch):
+    """Makes wheels. uv finds them, and a NumPy that is only a name, without a network."""
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    monkeypatch.setenv("UV_FIND_LINKS", str(tmp_path))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).resolve().parent), prepend=":")
+    machine.add_gpu()
+
+    def make(name, dialect=None, tag="py3-none-any"):
+        path, info = tmp_path / f"{name}-1.0-{tag}.whl", f"{name}-1.0.dist-info"
+        with zipfile.ZipFile(path, "w") as file:
+            file.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0")
+            file.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}")
+            file.writestr(f"{info}/RECORD", "")
+            if dialect:
+                file.writestr("double.pth", path_file(dialect))
+        return path
+
+    make("numpy")
+    return make
+
+
+def environments():
+    return sorted(sites.folder().glob("env-*"))
+
+
+@pytest.mark.parametrize(
+    ("rocm", "package"),
+    [
+        ("6.4.0", "rocm-rel-6.4/onnxruntime_rocm-1.21.0-cp312-cp312-linux_x86_64.whl"),
+        ("6.4.3", "rocm-rel-6.4.3/onnxruntime_rocm-1.21.0-cp312"),
+        ("7.0.2", "rocm-rel-7.0/onnxruntime_rocm-1.22.1-cp312"),
+        ("7.1.1", "rocm-rel-7.1.1/onnxruntime_migraphx-1.23.1-cp312"),
+        ("7.2.0", "rocm-rel-7.2/onnxruntime_migraphx-1.23.2-cp312"),
+        ("7.2.9", "rocm-rel-7.2.4/onnxruntime_migraphx-1.23.2-cp312"),
+        ("10.1.0", "onnxruntime-ep-migraphx==1.0.0+rocm10.1.0"),
+        (None, "rocm[libraries,device-gfx1201]==10.1.0"),
+    ],
+)
+def test_a_dry_run_shows_amds_build_for_the_release(machine, rocm, package):
+    machine.add_gpu()
+    if rocm:
+        machine.set_rocm(rocm)
+    outcome = stemsep("setup", "--dry-run")
+    assert outcome.status == 0 and package in outcome.out
+    assert "gfx1201" in outcome.out and "Python: 3.12" in outcome.out
+    assert not sites.folder().exists()
+
+
+def test_without_a_wheel_it_turns_to_rocms_own_module(machine):
+    machine.add_gpu(RADEON)
+    machine.set_rocm("7.14.0")  # its wheel is for Instinct cards
+    with pytest.raises(StemsepError, match="--wheel or --python"):
+        setup.plan()
+    machine.write("opt/rocm/lib/migraphx.cpython-310-x86_64-linux-gnu.so")
+    assert (setup.plan().python, setup.plan().packages) == ("3.10", ("numpy",))
+
+
+def test_nothing_is_planned_without_a_supported_gpu(machine):
+    assert "there is no AMD GPU" in stemsep("setup", "--yes").err
+    machine.add_gpu(RYZEN)
+    assert "leave this GPU to WebGPU" in stemsep("setup", "--yes").err
+
+
+def test_a_wheels_name_gives_its_python(machine):
+    plan = setup.plan(["https://example.org/onnxruntime_migraphx-1.23.2%2Br-cp310-cp310-linux.whl"])
+    assert (plan.name, plan.python) == ("onnxruntime-migraphx", "3.10")
+
+
+@pytest.mark.parametrize(("terminal", "status"), [(True, 1), (False, 2)])
+def test_it_asks_first(wheel, monkeypatch, terminal, status):
+    monkeypatch.setattr("sys.stdin.isatty", lambda: terminal)
+    monkeypatch.setattr("builtins.input", lambda prompt: "")
+    assert stemsep("setup", "--wheel", wheel("onnxruntime_rocm")).status == status
+    assert not sites.folder().exists()
+
+
+def test_an_install_works_and_only_a_whole_one_replaces_it(wheel, chain, tmp_path):
+    path = wheel("onnxruntime_rocm", "rocm-only")
+    assert "Ready" in stemsep("setup", "--yes", "--wheel", path).err
+    first, record = environments(), sites.recorded()
+
+    cancel = threading.Event()
+    with pytest.raises(Cancelled):
+        setup.install(setup.plan([str(path)]), lambda line: cancel.set(), cancel)
+    assert "holds no runtime" in stemsep("setup", "-y", "--wheel", wheel("onnxruntime_rocm")).err
+    path.write_text("half a download")
+    assert "nothing was changed" in stemsep("setup", "-y", "--wheel", path).err
+    assert (environments(), sites.recorded()) == (first, record)
+    with chain() as auto:
+        assert auto.separate() == "rocm"
+
+    (sites.folder() / "env-left-by-a-kill").mkdir()
+    assert stemsep("setup", "-y", "--wheel", wheel("onnxruntime_rocm", "rocm-only")).status == 0
+    assert len(environments()) == 1 and environments() != first
+
+    Path(sites.recorded()[0].python).unlink()  # as when the system's Python is upgraded
+    with chain("rocm") as gpu, pytest.raises(BackendError, match=f"stemsep setup --wheel={path}"):
+        gpu.separate()
+
+
+def test_the_environment_does_not_rest_on_an_apps_own_python(wheel, tmp_path, monkeypatch):
+    for name in ("python", "python3", f"python3.{sys.version_info.minor}"):
+        (tmp_path / "app/bin").mkdir(parents=True, exist_ok=True)
+        (tmp_path / "app/bin" / name).symlink_to(Path(sys.executable).resolve())
+    monkeypatch.setenv("APPDIR", str(tmp_path / "app"))
+    monkeypatch.setenv("PATH", str(tmp_path / "app/bin"), prepend=":")
+    monkeypatch.setenv("PYTHONHOME", str(tmp_path / "app"))
+    installed = setup.install(setup.plan([str(wheel("onnxruntime_rocm", "rocm-only"))]))
+    assert installed.problem is None
+    assert str(tmp_path / "app") not in (environments()[0] / "pyvenv.cfg").read_text()
+
+
+def test_a_named_python_is_used_as_it_is(machine, chain, tmp_path):
+    machine.add_gpu()
+    python = machine.environment(tmp_path / "mine", "rocm-only")
+    assert stemsep("setup", "--yes", "--python", python).status == 0
+    assert not environments()
+    with chain() as auto:
+        assert auto.separate() == "rocm"
+
+
+def test_a_newer_record_is_refused_and_kept(radeon):
+    path = sites.folder() / "runtimes.json"
+    path.write_text(json.dumps({"format": 2}))
+    assert "format 2, from a newer" in stemsep("setup", "-y", "--python", sys.executable).err
+    assert json.loads(path.read_text()) == {"format": 2}

@@ -1,0 +1,117 @@
+"""A made-up Linux machine with AMD GPUs: its kernel files, its ROCm and its runtimes."""
+
+import json
+import os
+import shutil
+import sys
+import sysconfig
+import time
+import venv
+from pathlib import Path
+
+import psutil
+
+from stemsep.backends.amd import sites
+
+DOUBLES = Path(__file__).parent
+PYTHON = f"python3.{sys.version_info.minor}"
+RADEON = {"gfx_target_version": 120001, "simd_count": 128, "device_id": 30033, "size": 34208743424}
+RYZEN = {"gfx_target_version": 100306, "simd_count": 4, "device_id": 5710, "size": 536870912}
+
+
+class Machine:
+    def __init__(self, home, monkeypatch):
+        self.home, self.root, self.faults = home, home / "root", []
+        self.write("sys/class/kfd/kfd/topology/nodes/0/properties", "simd_count 0\n")
+        self._save()
+        for name in list(os.environ):
+            if name.startswith(("ROC", "HIP_", "HSA_", "CUDA_", "MIGRAPHX_", "MIOPEN_")):
+                monkeypatch.delenv(name)
+        monkeypatch.setenv("STEMSEP_SYSROOT", str(self.root))
+        monkeypatch.setenv("DOUBLE_HOME", str(home))
+        path = [DOUBLES / "runtime", DOUBLES / "webgpu", DOUBLES.parents[1]]
+        monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, path)))
+
+    def write(self, path, text=""):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(text)
+
+    def add_gpu(self, card=RADEON):
+        number = len(list(self.root.glob("sys/class/kfd/kfd/topology/nodes/*")))
+        node, minor = f"sys/class/kfd/kfd/topology/nodes/{number}", 127 + number
+        facts = card | {"simd_per_cu": 2, "drm_render_minor": minor, "local_mem_size": 0}
+        facts["unique_id"] = 0xABC0 + number
+        self.write(f"{node}/properties", "".join(f"{k} {v}\n" for k, v in facts.items()))
+        self.write(f"{node}/mem_banks/0/properties", f"size_in_bytes {card['size']}\n")
+        self.write(f"sys/class/drm/renderD{minor}/device/revision", "0xc0\n")
+        self.write("usr/share/libdrm/amdgpu.ids", "7551,\tC0,\tAMD Radeon AI PRO R9700\n")
+        self.write("dev/kfd")
+        self.write(f"dev/dri/renderD{minor}")
+
+    def set_rocm(self, version):
+        self.write("opt/rocm/.info/version", f"{version}-81\n")
+
+    def install(self, dialect):
+        """A runtime as `stemsep setup` leaves it, or ROCm's own module for "native"."""
+        if dialect == "native":
+            self.write(f"opt/rocm/lib/migraphx.cpython-3{sys.version_info.minor}-double.so")
+            shutil.copy(DOUBLES / "native/migraphx.py", self.root / "opt/rocm/lib")
+        else:
+            python = self.environment(self.home / dialect, dialect)
+            sites.record([sites.Site("amd", str(python), rocm="7.2.1")])
+
+    def environment(self, folder, dialect):
+        venv.create(folder, symlinks=True)
+        (folder / "lib" / PYTHON / "site-packages/double.pth").write_text(path_file(dialect))
+        return folder / "bin" / PYTHON
+
+    def fault(self, event, do, text="", *, times=None, backend="migraphx", **when):
+        """At each `event` whose facts (environment variables included) match `when`."""
+        when |= {"event": event, "backend": backend}
+        self.faults.append({"when": when, "do": do, "text": text, "times": times})
+        self._save()
+
+    def mend(self):
+        self.faults.clear()
+        self._save()
+
+    def without_webgpu(self):
+        for event in ("probe", "session"):
+            text = "Failed to get a WebGPU adapter: No supported adapters"
+            self.fault(event, "raise", text, backend="webgpu")
+
+    def release(self):
+        (self.home / "release").touch()
+
+    def events(self, event, backend="migraphx"):
+        log = self.home / "events"
+        lines = log.read_text().split("\n")[:-1] if log.exists() else []
+        found = map(json.loads, lines)
+        return [each for each in found if (each["event"], each["backend"]) == (event, backend)]
+
+    def _save(self):
+        (self.home / "script.new").write_text(json.dumps({"faults": self.faults}))
+        (self.home / "script.new").replace(self.home / "script.json")
+
+
+def path_file(dialect):
+    """The text of a .pth file that gives an environment the double, and our NumPy."""
+    folders = [DOUBLES / "runtime", DOUBLES.parents[1], sysconfig.get_path("platlib")]
+    folders += [DOUBLES / "plugin"] * (dialect == "plugin")
+    return "\n".join([*map(str, folders), f"import os; os.environ['DOUBLE_DIALECT'] = {dialect!r}"])
+
+
+def until(condition):
+    """Waits for another process. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + 90
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -1,0 +1,185 @@
+"""ONNX Runtime with GPU providers: the real package, with its provider machinery replaced."""
+
+import importlib
+import os
+import sys
+import warnings
+import zlib
+from pathlib import Path
+from types import SimpleNamespace
+
+from tests.doubles import gpu
+
+sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).parents[1]]
+del sys.modules["onnxruntime"]
+real = importlib.import_module("onnxruntime")
+errors = real.capi.onnxruntime_pybind11_state
+CpuSession = real.InferenceSession
+
+CPU, MIGRAPHX, ROCM = "CPUExecutionProvider", "MIGraphXExecutionProvider", "ROCMExecutionProvider"
+BACKENDS = {CPU: "cpu", MIGRAPHX: "migraphx", ROCM: "rocm", "WebGpuExecutionProvider": "webgpu"}
+# Version, built-in providers, the variable for the cache folder, and the options it takes.
+DIALECTS = {
+    "stock": (real.__version__, [], None, []),
+    "upstream-1.22": ("1.22.2", [MIGRAPHX, ROCM], None, []),
+    "amd-1.22": ("1.22.1", [MIGRAPHX, ROCM], "MODEL_CACHE_PATH", ["migraphx_model_cache_dir"]),
+    "1.23": ("1.23.2", [MIGRAPHX], "MODEL_CACHE_PATH", ["migraphx_model_cache_dir"]),
+    "plugin": ("1.29.0", [], "CACHE_DIR", ["cache_dir"]),
+    "rocm-only": ("1.22.2", [ROCM], None, []),
+}
+DIALECT = os.environ.get("DOUBLE_DIALECT", "stock")
+VERSION, BUILT_IN, CACHE_VARIABLE, CACHE_OPTIONS = DIALECTS[DIALECT]
+FAIL = "[ONNXRuntimeError] : 1 : FAIL : "
+registered = {}
+
+
+class SessionOptions(real.SessionOptions):
+    chosen = None
+
+    def add_provider_for_devices(self, devices, options):
+        (device,) = devices
+        self.chosen = (device.ep_name, options)
+
+
+def register_execution_provider_library(name, path):
+    if name in registered:
+        raise errors.Fail(f"{FAIL}library is already registered under {name}")
+    backend = "webgpu" if "webgpu" in path else "migraphx"
+    flaws = gpu.happen("register", backend)
+    if "too old" in flaws:
+        raise errors.Fail(
+            f'{FAIL}ORT runtime version "1.23.2" is below the minimum required version "1.24.4".'
+        )
+    vendor = 0x1414 if "software" in flaws else 0x1002
+    hardware = SimpleNamespace(vendor_id=vendor, metadata={})
+    registered[name] = SimpleNamespace(ep_name=name, device=hardware)
+
+
+class InferenceSession:
+    def __init__(self, model, options, providers=None, enable_fallback=1):
+        self.name, provider_options = options.chosen or providers[0]
+        self.facts = {"precision": "mixed" if "mixed" in str(model) else "fp32"}
+        try:
+            self.session = self._open(model, options, provider_options)
+        except (RuntimeError, ValueError) as error:
+            if not enable_fallback and not VERSION.startswith("1.22"):
+                raise
+            print("*************** EP Error ***************")
+            if _forbids_cpu(options):
+                raise errors.InvalidArgument(
+                    "[ONNXRuntimeError] : 2 : INVALID_ARGUMENT : Conflicting session "
+                    "configuration: explicitly added the CPU EP"
+                ) from error
+            self.name, self.session = CPU, CpuSession(model)
+
+    def _open(self, model, options, provider_options):
+        if self.name not in [*BUILT_IN, *registered, CPU]:
+            warnings.warn(f"Specified provider '{self.name}' is not available", stacklevel=1)
+            raise RuntimeError(f"Unknown Provider Type: {self.name}")
+        backend = BACKENDS[self.name]
+        for key in provider_options if backend == "migraphx" else ():
+            if key not in ["device_id", *CACHE_OPTIONS]:
+                raise RuntimeError(f'Unknown provider option: "{key}".')
+        is_empty = isinstance(model, bytes)
+        level = options.graph_optimization_level.name
+        flaws = gpu.happen("probe" if is_empty else "session", backend, level=level, **self.facts)
+        if "unloadable" in flaws:  # the ROCm provider only logs it
+            print(
+                "Failed to load library libonnxruntime_providers_rocm.so with error: "
+                "libhipblas.so.3: cannot open shared object file",
+                file=sys.stderr,
+                flush=True,
+            )
+        if {"unloadable", "unclaimed"} & set(flaws):
+            if _forbids_cpu(options):
+                raise errors.Fail(
+                    f"{FAIL}This session contains graph nodes that are assigned to the default "
+                    "CPU EP, but fallback to CPU EP has been explicitly disabled by the user."
+                )
+            self.name = CPU
+        elif backend == "migraphx" and not is_empty:
+            try:
+                self.facts, model = _program(model)
+            except gpu.NativeError as error:
+                raise errors.RuntimeException(f"Exception during initialization: {error}") from None
+        single = real.capi.onnxruntime_pybind11_state.SessionOptions()
+        single.intra_op_num_threads = 1
+        return CpuSession(model, single)
+
+    def get_providers(self):
+        return list(dict.fromkeys([self.name, CPU]))
+
+    def disable_fallback(self):
+        pass
+
+    def run(self, names, inputs):
+        backend = BACKENDS[self.name]
+        try:
+            return gpu.run(backend, self.facts, inputs, lambda: self.session.run(names, inputs))
+        except gpu.NativeError as error:
+            raise errors.RuntimeException(
+                f"Non-zero status code returned while running MGXKernel_graph node. {error}"
+            ) from None
+
+    def io_binding(self):
+        return Binding(self.session.io_binding())
+
+    def run_with_iobinding(self, binding):
+        def compute():
+            self.session.run_with_iobinding(binding.real)
+            return []
+
+        gpu.run(BACKENDS[self.name], self.facts, binding.inputs, compute)
+
+
+class Binding:
+    def __init__(self, binding):
+        self.real, self.inputs = binding, {}
+
+    def bind_cpu_input(self, name, array):
+        self.inputs[name] = array
+        self.real.bind_cpu_input(name, array)
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+
+def _program(model):
+    def setting(name):
+        return os.environ.get(f"ORT_MIGRAPHX_{name}")
+
+    if CACHE_VARIABLE is None:
+        source = setting("LOAD_COMPILED_MODEL") == "1" and setting("LOAD_COMPILE_PATH")
+        target = setting("SAVE_COMPILED_MODEL") == "1" and setting("SAVE_COMPILE_PATH")
+    else:
+        # The name covers the model's file name, but not its folder, weights or precision.
+        name = f"20f00-{zlib.crc32(Path(model).name.encode()):x}-7d3a-91c4.mxr"
+        folder = setting(CACHE_VARIABLE) or '""'
+        source = target = f"{folder}/{name}"
+    program = gpu.load(source) if source else None
+    if program is None:
+        program = gpu.compile_graph(model)
+        if target and "unsaved" not in program[0]["flaws"]:
+            gpu.save(program, target)
+    if setting("FP16_ENABLE") == "1":
+        program[0]["flaws"].append("nan")
+    return program
+
+
+def _forbids_cpu(options):
+    try:
+        return options.get_session_config_entry("session.disable_cpu_ep_fallback") == "1"
+    except RuntimeError:
+        return False
+
+
+if DIALECT != "stock" and "execstack" in gpu.happen("import", "migraphx"):
+    raise ImportError(
+        "onnxruntime_pybind11_state.so: cannot enable executable stack as shared object requires: "
+        "Invalid argument"
+    )
+real.__version__ = VERSION
+real.InferenceSession, real.SessionOptions = InferenceSession, SessionOptions
+real.get_available_providers = lambda: [*BUILT_IN, CPU]
+real.get_ep_devices = lambda: list(registered.values())
+real.register_execution_provider_library = register_execution_provider_library
