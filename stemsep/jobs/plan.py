@@ -32,7 +32,7 @@ def plan(
     model = models.load(settings.separation.model, watcher)
     with open_records() as records:
         planner = _Planner(settings, model, records, watcher, force)
-        planner.taken.update(fold(os.path.realpath(track.path)) for track in tracks)
+        planner.sources.update(fold(os.path.realpath(track.path)) for track in tracks)
         steps: dict[int, Step] = {}
         # Sorted, so that the order of the arguments does not decide who gets a contested name.
         for index in sorted(range(len(tracks)), key=lambda index: str(tracks[index].path)):
@@ -56,7 +56,8 @@ class _Planner:
         self._separation = replace(settings.separation, model=model.name)
         self._settings, self._records, self._force = settings, records, force
         self._cancel = watcher.cancel
-        self.taken: set[str] = set()  # the sources, and the outputs of earlier tracks
+        self.sources: set[str] = set()
+        self.taken: set[str] = set()  # the outputs of earlier tracks
         self.moved: list[Record] = []
 
     def step(self, track: Track) -> Step:
@@ -86,7 +87,10 @@ class _Planner:
                 known_tags=track.known_tags,
             )
             survey = Survey(job, self._records, self._cancel)
-            if not self.taken.isdisjoint(map(fold, survey.real_paths.values())):
+            places = set(map(fold, survey.real_paths.values()))
+            # A playlist may hold both a track and the Stem file that was made of it.
+            has_stem_file = job.output.format == "stem" and survey.owners
+            if places & self.taken or (places & self.sources and not has_stem_file):
                 continue
             if all(map(survey.is_source, survey.owners)):
                 if survey.owners or not self._records.has_source(survey.real_source):

@@ -91,7 +91,7 @@ def _publish(
             audio = digests[stem]
             old = None if job.force else survey.recognised(stem)
             # A Stem file's recipe also has names and colours, which the digest does not see.
-            same_labels = job.output.format != "stem" or (old and old.recipe == made)
+            same_labels = job.output.format != "stem" or (old and old.recipe == recipe)
             if old and old.file.audio == audio and same_labels:
                 del partial[stem]  # the file stays, with any cues that were put in its tags
                 file = survey.as_found(stem, old)
