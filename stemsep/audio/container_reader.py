@@ -21,6 +21,10 @@ _ASF_DRM = (
     bytes.fromhex("fbb3112223bdd211b4b700a0c955fc6e"),
     bytes.fromhex("14e68a292226174cb935dae07ee9289c"),
 )
+# PyAV 18, the last for Python 3.11, must be told to put up with tags that are not UTF-8.
+_LENIENT: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+)
 _DRM = "is protected by DRM, which only its store's player can read; use a copy without DRM"
 
 
@@ -28,14 +32,7 @@ def open_container(file: BinaryIO, demuxer: str | None) -> InputContainer:
     """Open `file` so that FFmpeg sees no name, and can reach no other file or address."""
     file.seek(0)
     options = {"format_whitelist": ",".join(sniff.DEMUXERS), "protocol_whitelist": "none"}
-    return av.open(
-        file,
-        "r",
-        format=demuxer,
-        container_options=options,
-        metadata_errors="replace",
-        buffer_size=1 << 18,
-    )
+    return av.open(file, "r", demuxer, container_options=options, buffer_size=1 << 18, **_LENIENT)
 
 
 class ContainerReader:

@@ -96,8 +96,10 @@ def _after_flac_blocks(file: BinaryIO, start: int) -> int:
 def _packets(file: BinaryIO, start: int, demuxer: str) -> Iterator[bytes]:
     import av
 
+    from stemsep.audio.container_reader import open_container
+
     try:
-        with av.open(sniff.view(file, start), "r", demuxer, metadata_errors="replace") as container:
+        with open_container(sniff.view(file, start), demuxer) as container:
             streams = {stream.index: hashlib.sha256() for stream in container.streams.audio}
             for packet in container.demux(container.streams.audio):
                 streams[packet.stream.index].update(bytes(packet))
