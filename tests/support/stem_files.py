@@ -1,0 +1,23 @@
+"""Reads Stem files with PyAV alone."""
+
+import av
+import numpy as np
+
+PRIMING = 2112
+
+
+def raw_tracks(path):
+    """All that a decoder gives, priming and padding too, as floats [track, 2, time]."""
+    tracks = []
+    for index in range(5):
+        with av.open(str(path)) as container:
+            assert container.streams.audio[index].rate == 44100
+            samples = np.hstack([frame.to_ndarray() for frame in container.decode(audio=index)])
+        tracks.append(
+            samples / -np.iinfo(samples.dtype).min if samples.dtype.kind == "i" else samples
+        )
+    return np.array(tracks)
+
+
+def tracks_of(path, frames):
+    return raw_tracks(path)[..., PRIMING : PRIMING + frames]
