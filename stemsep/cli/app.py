@@ -1,6 +1,7 @@
 """The commands, and the exit status."""
 
 import io
+import os
 import signal
 import sys
 
@@ -56,6 +57,8 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # NumPy multiplies no large matrices here, yet its threads would spin on every core at import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(_with_command(sys.argv[1:] if arguments is None else arguments), prog_name="stemsep")
