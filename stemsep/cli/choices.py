@@ -33,7 +33,8 @@ def _flags(
         str | None,
         Option(
             metavar="TEMPLATE",
-            help="Default: {track}/{stem}.{ext}. Also {trackext}, and tags such as {artist}.",
+            help="Default: {track}/{stem}.{ext}, or {track}.{ext} for a Stem file. "
+            "Also {trackext}, and tags such as {artist}.",
         ),
     ] = None,
     preset: Annotated[
