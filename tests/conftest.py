@@ -15,6 +15,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+try:
+    from PyQt6 import QtSvg, QtTest, QtWidgets  # noqa: F401
+except ImportError:
+    pytest_plugins = []  # and tests/gui skips itself
+else:
+    pytest_plugins = ["pytestqt.plugin"]
+
 TRAINED_MODEL_DIR = os.environ.get("STEMSEP_MODEL_DIR")
 
 

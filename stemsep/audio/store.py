@@ -49,9 +49,9 @@ class Entry:
         for start in range(0, frames, BLOCK):
             yield self.read(parts, start, min(start + BLOCK, frames))
 
-    def waveform(self, part: str) -> Samples:
-        """The largest magnitude in each stretch of PEAK_FRAMES."""
-        return np.fromfile(self._peaks(part), np.float32)
+    def waveform(self, part: str, first: int = 0) -> Samples:
+        """The largest magnitude in each stretch of PEAK_FRAMES, from the `first` stretch on."""
+        return np.fromfile(self._peaks(part), np.float32, offset=4 * first)
 
     def peak(self, parts: Sequence[str]) -> float:
         stretches = [self.waveform(parts[0])] if len(parts) == 1 else self.blocks(parts)
@@ -106,7 +106,7 @@ def temporary_entry() -> Iterator[Entry]:
             folder.mkdir()
             yield Entry(folder)
     finally:
-        _remove(folder)
+        remove_entry(Entry(folder))
 
 
 def _sweep(root: Path) -> None:
@@ -114,10 +114,10 @@ def _sweep(root: Path) -> None:
         with suppress(Timeout):
             with FileLock(folder.with_suffix(".lock"), blocking=False):
                 pass
-            _remove(folder)
+            remove_entry(Entry(folder))
 
 
-def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+def remove_entry(entry: Entry) -> None:
+    shutil.rmtree(entry.folder, ignore_errors=True)
     with suppress(OSError):
-        folder.with_suffix(".lock").unlink()
+        entry.folder.with_suffix(".lock").unlink()

@@ -1,0 +1,5 @@
+import sys
+
+from stemsep_gui.launch import main
+
+sys.exit(main())

@@ -1,0 +1,123 @@
+"""All slow work leaves the Qt thread through here."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from threading import Event, Lock, Thread
+from typing import Any, TypeVar
+
+from PyQt6.QtCore import QObject
+
+from stemsep.errors import Cancelled, StemsepError
+from stemsep.jobs.batch import STOPPING
+from stemsep_gui.look.words import for_the_window
+from stemsep_gui.signals import Signal
+
+T = TypeVar("T")
+Call = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A cause in plain words, and what a bug report needs."""
+
+    cause: str
+    details: str = ""
+    halts: bool = False  # every later track would meet it too
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Problem":
+        if isinstance(error, StemsepError):
+            cause = for_the_window(str(error))
+        elif isinstance(error, OSError) and error.filename:
+            cause = f"Cannot use {error.filename}: {error.strerror}."
+        else:
+            cause = f"Something unexpected went wrong, which is worth reporting: {error!r}."
+        return cls(cause, "".join(traceback.format_exception(error)), isinstance(error, STOPPING))
+
+
+class Task:
+    """A piece of work on a thread of its own."""
+
+    def __init__(self, deliver: Callable[[Call], None]) -> None:
+        self.cancelled = Event()
+        self.running = True  # until its end has reached the Qt thread
+        self._deliver = deliver
+        self._latest: Call | None = None
+        self._lock = Lock()
+
+    def cancel(self) -> None:
+        """Nothing that it posts or returns from now on is delivered."""
+        self.cancelled.set()
+
+    def post(self, function: Callable[..., object], *arguments: Any) -> None:
+        """Call a function on the Qt thread."""
+        self._deliver(lambda: self.cancelled.is_set() or function(*arguments))
+
+    def post_latest(self, function: Callable[..., object], *arguments: Any) -> None:
+        """The same, in place of an earlier such call that is still on its way."""
+        with self._lock:
+            earlier, self._latest = self._latest, partial(function, *arguments)
+        if earlier is None:
+            self.post(self._call_latest)
+
+    def _call_latest(self) -> None:
+        with self._lock:
+            latest, self._latest = self._latest, None
+        if latest:
+            latest()
+
+
+class Background(QObject):
+    failed = Signal(Problem)  # for tasks that do not say where their failure goes
+    ended = Signal()  # after any task, even a cancelled one
+    _posted = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.closing = False
+        self._tasks: set[Task] = set()
+        self._posted.connect(self._call)
+
+    @property
+    def idle(self) -> bool:
+        return not self._tasks
+
+    def run(
+        self,
+        work: Callable[[Task], T],
+        done: Callable[[T], object] = lambda result: None,
+        failed: Callable[[Problem], object] | None = None,
+    ) -> Task:
+        """`done` and `failed` are called on the Qt thread."""
+        task = Task(self._posted.emit)
+
+        def live() -> None:
+            try:
+                task.post(done, work(task))
+            except Cancelled:
+                pass
+            except Exception as error:
+                task.post(failed or self.failed.emit, Problem.of(error))
+            self._posted.emit(partial(self._forget, task))
+
+        if self.closing:
+            task.cancel()
+        self._tasks.add(task)
+        Thread(target=live, daemon=True).start()
+        return task
+
+    def cancel_all(self) -> None:
+        """And any that are started later."""
+        self.closing = True
+        for task in self._tasks:
+            task.cancel()
+
+    def _forget(self, task: Task) -> None:
+        task.running = False
+        self._tasks.remove(task)
+        self.ended.emit()
+
+    def _call(self, call: Call) -> None:
+        call()

@@ -1,0 +1,1 @@
+"""The selected track: its lanes, its mixer and its transport."""

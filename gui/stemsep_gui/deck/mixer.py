@@ -1,0 +1,71 @@
+"""Mute, solo and level for each stem, and the gains that follow from them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from PyQt6.QtCore import QObject
+
+from stemsep_gui.signals import Signal
+
+PRESETS = {"original": "Original", "acapella": "Acapella", "instrumental": "Instrumental"}
+VOCALS = "vocals"
+
+
+@dataclass(frozen=True)
+class Channel:
+    gain: float = 1.0
+    muted: bool = False
+    solo: bool = False
+
+
+class Mixer(QObject):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.channels: dict[str, Channel] = {}
+
+    def reset(self, stems: Iterable[str]) -> None:
+        self.channels = dict.fromkeys(stems, Channel())
+        self.changed.emit()
+
+    def adjust(self, stem: str, **changes: Any) -> None:
+        self.channels[stem] = replace(self.channels[stem], **changes)
+        self.changed.emit()
+
+    def toggle(self, index: int, switch: str) -> None:
+        if index < len(self.channels):
+            stem, channel = list(self.channels.items())[index]
+            self.adjust(stem, **{switch: not getattr(channel, switch)})
+
+    def apply(self, preset: str) -> None:
+        self.channels = self._channels_for(preset)
+        self.changed.emit()
+
+    @property
+    def gains(self) -> list[float]:
+        return _gains(self.channels)
+
+    @property
+    def preset(self) -> str | None:
+        """The preset that sounds as the mixer does now, however it got there."""
+        same = (name for name in PRESETS if _gains(self._channels_for(name)) == self.gains)
+        return next(same, None)
+
+    def _channels_for(self, preset: str) -> dict[str, Channel]:
+        silenced = {
+            "original": set(),
+            "acapella": self.channels.keys() - {VOCALS},
+            "instrumental": {VOCALS},
+        }[preset]
+        return {stem: Channel(muted=stem in silenced) for stem in self.channels}
+
+
+def _gains(channels: dict[str, Channel]) -> list[float]:
+    """A solo overrides every mute, its own included, until it is released."""
+    soloing = any(channel.solo for channel in channels.values())
+    return [
+        channel.gain if (channel.solo if soloing else not channel.muted) else 0.0
+        for channel in channels.values()
+    ]

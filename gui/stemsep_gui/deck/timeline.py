@@ -1,0 +1,47 @@
+"""Which stretch of a track is in view."""
+
+from PyQt6.QtCore import QObject
+
+from stemsep_gui.signals import Signal
+
+CLOSEST = 2.0  # seconds across the lanes at full zoom
+
+
+class Timeline(QObject):
+    """All positions are frames."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.frames = self.sample_rate = 1
+        self.start, self.span = 0.0, 1.0
+
+    @property
+    def stop(self) -> float:
+        return self.start + self.span
+
+    def reset(self, frames: int, sample_rate: int) -> None:
+        self.frames, self.sample_rate = max(frames, 1), sample_rate
+        self.fit()
+
+    def fit(self) -> None:
+        self.span = self.frames
+        self.scroll_to(0)
+
+    def zoom(self, factor: float, anchor: float) -> None:
+        """`anchor` stays where it is on the screen, or comes to the middle if it is off it."""
+        share = (anchor - self.start) / self.span if self.shows(anchor) else 0.5
+        self.span = min(max(self.span / factor, CLOSEST * self.sample_rate), self.frames)
+        self.scroll_to(anchor - share * self.span)
+
+    def scroll_to(self, start: float) -> None:
+        self.start = min(max(start, 0), self.frames - self.span)
+        self.changed.emit()
+
+    def shows(self, frame: float) -> bool:
+        return self.start <= frame <= self.stop
+
+    def reveal(self, frame: float) -> None:
+        if not self.shows(frame):
+            self.scroll_to(frame - 0.05 * self.span)

@@ -1,0 +1,65 @@
+"""The controls of a form."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from PyQt6.QtWidgets import QComboBox, QFileDialog, QGridLayout, QLineEdit, QWidget
+
+from stemsep_gui.dialogs.common import caption
+from stemsep_gui.look.controls import Button, Label, row
+from stemsep_gui.look.theme import Ink
+
+
+class Choice(QComboBox):
+    """A value that the list lacks, as one typed into the file may be, is added to it."""
+
+    def __init__(self, choices: Mapping[str, str], chosen: str) -> None:
+        super().__init__()
+        for value, text in ({**choices} | {chosen: choices.get(chosen, chosen)}).items():
+            self.addItem(text, value)
+        self.choose(chosen)
+
+    @property
+    def value(self) -> str:
+        return str(self.currentData())
+
+    def choose(self, value: str) -> None:
+        self.setCurrentIndex(self.findData(value))
+
+
+class FolderField(QWidget):
+    def __init__(self, folder: Path | None, if_empty: str = "") -> None:
+        super().__init__()
+        self.line = QLineEdit(str(folder or ""))
+        self.line.setPlaceholderText(if_empty)
+        QWidget.setFocusProxy(self, self.line)
+        browse = Button("", self._browse).with_icon("folder").described("Choose a folder")
+        self.setLayout(row(self.line, browse, spacing=6))
+
+    @property
+    def value(self) -> Path | None:
+        text = self.line.text().strip().strip('"')
+        return Path.home() / Path(text).expanduser() if text else None
+
+    def _browse(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Choose a folder", self.line.text()):
+            self.line.setText(str(Path(folder)))
+
+
+def form(sections: Mapping[str, Mapping[str, QWidget]]) -> QGridLayout:
+    """Captioned groups of labelled fields. Each field takes its label as its accessible name."""
+    grid = QGridLayout()
+    grid.setHorizontalSpacing(16)
+    grid.setVerticalSpacing(6)
+    grid.setColumnStretch(1, 1)
+    for title, fields in sections.items():
+        if title:
+            heading = caption(title)
+            heading.setContentsMargins(0, 10 if grid.count() else 0, 0, 2)
+            grid.addWidget(heading, grid.rowCount(), 0, 1, 2)
+        for name, field in fields.items():
+            (field.focusProxy() or field).setAccessibleName(name)
+            line = grid.rowCount()
+            grid.addWidget(Label(name, Ink.DIM), line, 0)
+            grid.addWidget(field, line, 1)
+    return grid

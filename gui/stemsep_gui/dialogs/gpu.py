@@ -1,0 +1,168 @@
+"""The GPU panel: what works, what would mend the rest, and the buttons that do it."""
+
+from collections.abc import Callable
+
+from PyQt6.QtWidgets import QProgressBar, QScrollArea, QWidget
+
+from stemsep.backends import caches, doctor
+from stemsep.backends.amd import setup
+from stemsep.backends.amd.background import Compile
+from stemsep.backends.amd.migraphx import CompileOptions, compile_networks
+from stemsep.backends.devices import parse_device
+from stemsep.engine.models import Models, model_errors
+from stemsep.progress import Watcher
+from stemsep_gui.background import Problem, Task
+from stemsep_gui.dialogs import findings
+from stemsep_gui.dialogs.common import Dialog, Question, copy_text
+from stemsep_gui.look.controls import STRETCH, Button, Paragraph, row
+from stemsep_gui.look.theme import Ink
+from stemsep_gui.look.words import clock, size
+from stemsep_gui.workspace import Workspace
+
+COSTLY = {
+    "programs": "Optimising for the GPU again can take a long time.",
+    "weights": "They are downloaded again when they are next needed.",
+}
+
+
+class GpuPanel(Dialog):
+    """Closing it only hides it, so a set-up or a compile goes on."""
+
+    def __init__(self, parent: QWidget, workspace: Workspace) -> None:
+        super().__init__(parent, "GPU and storage", 680)
+        self.resize(680, 640)
+        self._workspace = workspace
+        self.report: doctor.Report | None = None
+        self._task: Task | None = None
+        self._check: Task | None = None
+        self._hardware = Paragraph()
+        self._cards = QScrollArea()
+        self._cards.setWidgetResizable(True)
+        self._cards.setAccessibleName("Findings")
+        self.message = Paragraph()
+        self._bar = QProgressBar()
+        self._bar.setRange(0, 0)
+        self.set_up = Button("Set up AMD GPU…", self._plan_setup)
+        self.optimise = Button("Optimise now", self._compile)
+        self.stop = Button("Stop", self._stop)
+        self._again = Button("Check again", self.examine)
+        self._copy = Button("Copy report", self._copy_report)
+        buttons = [self.set_up, self.optimise, self.stop, STRETCH, self._again, self._copy]
+        close = self.main_button("Close")
+        self.lay_out(self._hardware, self._cards, self.message, self._bar, row(*buttons, close))
+        close.setFocus()
+        self._say("")
+
+    @property
+    def busy(self) -> bool:
+        return self._task is not None
+
+    def reopen(self) -> None:
+        self.show()
+        self.raise_()
+        self.examine()
+
+    def examine(self) -> None:
+        if self._check:
+            self._check.cancel()
+        self._hardware.setText("Checking this computer…")
+        self._check = self._workspace.background.run(
+            lambda task: doctor.examine(task.cancelled), self._show_report, self._fail
+        )
+        self._show_buttons()
+
+    def clear(self, part: str) -> None:
+        def work(task: Task) -> str:
+            return f"Freed {size(caches.clear([part]))}."
+
+        if self.busy or (part != "stems" and self._workspace.runner.busy):
+            self._say("That is in use. Clear it once the work in progress has ended.", Ink.ACCENT)
+        elif part in COSTLY:
+            question = Question(self, f"Clear {findings.CACHES[part]}?", COSTLY[part], "Clear")
+            question.accepted.connect(lambda: self._perform("Clearing…", work))
+            question.present()
+        else:
+            self._perform("Clearing…", work)
+
+    def _plan_setup(self) -> None:
+        self._workspace.background.run(lambda task: setup.plan(), self._offer, self._fail)
+
+    def _offer(self, plan: setup.Plan) -> None:
+        def install(task: Task) -> str:
+            result = setup.install(plan, lambda line: task.post(self._say, line), task.cancelled)
+            if result.problem:
+                return f"The runtime is installed, but does not load yet: {result.problem}."
+            return (
+                "Ready. The next track starts at once, and moves to the GPU when it is optimised."
+            )
+
+        lines = [plan.summary, "", *plan.packages, *(f"From {each}" for each in plan.indexes), ""]
+        text = "\n".join([*lines, "It goes into a private folder; nothing else is changed."])
+        question = Question(self, "Set up the AMD GPU?", text, "Install")
+        question.accepted.connect(lambda: self._perform("Installing…", install))
+        question.present()
+
+    def _compile(self) -> None:
+        choices = self._workspace.preferences.choices
+
+        def work(task: Task) -> str:
+            def report(now: Compile) -> None:
+                task.post(self._say, f"Optimising for {now.gpu}: {now.stage}, {clock(now.seconds)}")
+
+            watcher = Watcher(cancel=task.cancelled)
+            model = Models(choices.runtime.repo).load(choices.separation.model, watcher)
+            number = parse_device(choices.runtime.device)[1]
+            options = CompileOptions(number=number, precision=choices.runtime.precision, retry=True)
+            with model_errors():
+                compile_networks(model.networks, options, report, task.cancelled)
+            return f"{model.name} is optimised for your GPU."
+
+        self._perform("Optimising…", work)
+
+    def _perform(self, doing: str, work: Callable[[Task], str]) -> None:
+        self._task = self._workspace.background.run(work, self._finish, self._fail)
+        self._say(doing)
+
+    def _finish(self, outcome: str) -> None:
+        self._task = None
+        self._say(outcome, Ink.TEXT)
+        self._workspace.runner.reload()
+        self._workspace.store_cleared.emit()
+        self.examine()
+
+    def _fail(self, problem: Problem) -> None:
+        self._task = None
+        self._say(problem.cause, Ink.BAD)
+
+    def _stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+        self._task = None
+        self._say("Stopped.")
+
+    def _show_report(self, report: doctor.Report) -> None:
+        self.report, self._check = report, None
+        self._hardware.setText(findings.hardware_line(report))
+        self._cards.setWidget(findings.cards(report, self.clear))
+        self._show_buttons()
+
+    def _copy_report(self) -> None:
+        if self.report:
+            copy_text(findings.as_text(self.report))
+
+    def _say(self, text: str, ink: str = Ink.DIM) -> None:
+        self.message.setText(text)
+        self.message.set_ink(ink)
+        self.message.setVisible(bool(text))
+        self._show_buttons()
+
+    def _show_buttons(self) -> None:
+        found = {each.backend: each.status for each in self.report.backends} if self.report else {}
+        has_amd = bool(self.report and any(gpu.gfx for gpu in self.report.gpus))
+        for button in self.set_up, self.optimise:
+            button.setVisible("migraphx" in found and not self.busy)
+            button.setEnabled(has_amd)
+        self.stop.setVisible(self.busy)
+        self._bar.setVisible(self.busy)
+        self._again.setEnabled(self._check is None or not self._check.running)
+        self._copy.setEnabled(self.report is not None)

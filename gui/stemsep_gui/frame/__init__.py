@@ -1,0 +1,1 @@
+"""What surrounds the deck and the queue: the bars, the notices and the empty state."""

@@ -1,0 +1,64 @@
+"""The banner that shows while the model is downloaded, or cannot be had."""
+
+from pathlib import Path
+
+from PyQt6.QtWidgets import QFileDialog, QFrame, QProgressBar
+
+from stemsep.errors import StemsepError
+from stemsep_gui.background import Problem
+from stemsep_gui.dialogs.common import Badge
+from stemsep_gui.look.controls import Button, Label, Paragraph, column, row
+from stemsep_gui.look.theme import MARGIN, Ink, font
+from stemsep_gui.look.words import size
+from stemsep_gui.workspace import Workspace
+
+
+class DownloadBanner(QFrame):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.setObjectName("banner")
+        self._workspace, host = workspace, workspace.host
+        self._badge = Badge("download", Ink.ACCENT, 22)
+        self._heading = Label(face=font(13, 600))
+        self.text = Paragraph(face=font(12))
+        self.bar = QProgressBar()
+        self.bar.setTextVisible(False)
+        self.bar.setFixedWidth(240)
+        self.bar.setAccessibleName("Download")
+        self.cancel = Button("Cancel", host.cancel_download)
+        self.retry = Button("Retry", workspace.runner.reload, "primary").with_icon("retry")
+        self.folder = Button("Use a folder…", self._choose_folder)
+        words = column(self._heading, self.text, spacing=1)
+        buttons = self.cancel, self.retry, self.folder
+        layout = row(self._badge, 4, words, self.bar, 8, *buttons, margins=(MARGIN, 10))
+        layout.setStretchFactor(words, 1)
+        self.setLayout(layout)
+        host.changed.connect(self._refresh)
+        self.hide()
+
+    def _refresh(self) -> None:
+        download, problem = self._workspace.host.download, self._workspace.host.problem
+        self.setVisible(bool(download or problem))
+        self.bar.setVisible(not problem)
+        self.cancel.setVisible(not problem)
+        self.retry.setVisible(bool(problem))
+        if problem:
+            self._badge.change("warning", Ink.ACCENT)
+            self._heading.setText("Tracks cannot be separated yet")
+            self.text.setText(problem.cause)
+        elif download:
+            self._badge.change("download", Ink.ACCENT)
+            self._heading.setText("Downloading the separation model")
+            amount = f"{size(download.done)} of {size(download.total)}"
+            self.text.setText(f"{amount}. This happens once, and you can add tracks meanwhile.")
+            self.bar.setValue(round(100 * download.done / download.total))
+
+    def _choose_folder(self) -> None:
+        title = "The folder with the model's .yaml and .safetensors files"
+        if folder := QFileDialog.getExistingDirectory(self, title):
+            try:
+                self._workspace.preferences.save({"repo": Path(folder)})
+            except StemsepError as error:
+                self._workspace.background.failed.emit(Problem.of(error))
+            if self._workspace.host.problem:  # the same folder, perhaps filled since
+                self._workspace.runner.reload()

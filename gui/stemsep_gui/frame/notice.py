@@ -1,0 +1,83 @@
+"""One line of news or trouble, which never takes the keyboard or stops the music."""
+
+from pathlib import Path
+
+from PyQt6.QtCore import QTimer
+from PyQt6.QtWidgets import QFrame
+
+from stemsep.jobs.playlist_export import Written
+from stemsep_gui.background import Problem
+from stemsep_gui.dialogs.common import Badge, Details
+from stemsep_gui.look.controls import Button, Paragraph, row
+from stemsep_gui.look.theme import MARGIN, Ink
+from stemsep_gui.look.words import counted
+from stemsep_gui.reveal import reveal
+
+BRIEFLY = 8000  # milliseconds
+LONGEST = 400  # characters; the details hold the rest
+
+
+class Notice(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setObjectName("notice")
+        self._problem: Problem | None = None
+        self._path: Path | None = None
+        self._badge = Badge("done", Ink.GOOD)
+        self.text = Paragraph(ink=Ink.TEXT)
+        self._details = Button("Details", self._show_details)
+        self._show = Button("Show in folder", self._reveal).with_icon("folder")
+        close = Button("", self.hide, "quiet").with_icon("close").described("Dismiss")
+        layout = row(self._badge, self.text, self._details, self._show, close, margins=(MARGIN, 6))
+        layout.setStretchFactor(self.text, 1)
+        self.setLayout(layout)
+        self._timer = QTimer(self)
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self.hide)
+        self.hide()
+
+    def tell_problem(self, problem: Problem) -> None:
+        self._tell(problem.cause, ("failed", Ink.BAD), None, problem)
+
+    def tell_busy(self, text: str) -> None:
+        self._tell(text, ("waiting", Ink.ACCENT), None)
+
+    def tell_saved(self, text: str, path: Path) -> None:
+        self._tell(text, ("done", Ink.GOOD), path)
+        self._timer.start(BRIEFLY)
+
+    def tell_playlists(self, written: Written) -> None:
+        text = "There is nothing new for Traktor in these playlists."
+        if written.nml:
+            text = (
+                f"{written.nml.name} is ready, with {counted(written.new_tracks, 'new track')}. "
+                "In Traktor, right-click Playlists and choose Import Playlist."
+            )
+        if written.earlier:
+            names = ", ".join(path.name for path in written.earlier)
+            text += f" Import {names} first, unless you have already."
+        problem, badge = None, ("done", Ink.GOOD)
+        if written.errors:
+            lost = f"Left out: {counted(len(written.errors), 'track')}."
+            problem, badge = Problem(lost, "\n".join(written.errors)), ("warning", Ink.ACCENT)
+            text += f" {lost}"
+        self._tell(text, badge, written.nml or next(iter(written.m3u8), None), problem)
+
+    def _tell(
+        self, text: str, badge: tuple[str, str], path: Path | None, problem: Problem | None = None
+    ) -> None:
+        self._timer.stop()
+        self._path, self._problem = path, problem
+        self._badge.change(*badge)
+        self.text.setText(text if len(text) <= LONGEST else f"{text[:LONGEST]}…")
+        self._show.setVisible(path is not None)
+        self._details.setVisible(problem is not None)
+        self.show()
+
+    def _show_details(self) -> None:
+        if self._problem:
+            Details(self, "What went wrong", self._problem).present()
+
+    def _reveal(self) -> None:
+        if self._path:
+            reveal(self._path)

@@ -1,0 +1,78 @@
+"""The bar at the bottom: what separates and how fast, and how much is left."""
+
+from collections import Counter
+
+from PyQt6.QtCore import QTimer
+from PyQt6.QtWidgets import QFrame
+
+from stemsep.backends.chain import ChainStatus
+from stemsep_gui.actions import Actions
+from stemsep_gui.look.controls import RIGHT, Button, Label, Line, row, tooltip
+from stemsep_gui.look.theme import MARGIN, Ink, font
+from stemsep_gui.look.words import BACKENDS, counted, for_the_window, time_left
+from stemsep_gui.queue.track import State
+from stemsep_gui.sound.player import Player
+from stemsep_gui.workspace import Workspace
+
+REFRESH = 500  # milliseconds
+
+
+class StatusBar(QFrame):
+    def __init__(self, workspace: Workspace, actions: Actions, player: Player) -> None:
+        super().__init__()
+        self.setObjectName("status")
+        self._workspace, self._player = workspace, player
+        self.engine = Button("Starting", actions.gpu.trigger, "quiet")
+        self.speed = Label(ink=Ink.DIM, face=font(12))
+        self.sound = Line(ink=Ink.ACCENT, face=font(12))
+        self.sound.setAlignment(RIGHT)
+        self.summary = Label(ink=Ink.DIM, face=font(12))
+        layout = row(self.engine, self.speed, self.sound, 8, self.summary)
+        layout.setContentsMargins(MARGIN - 8, 3, MARGIN, 3)
+        self.setLayout(layout)
+        workspace.host.remarked.connect(self._explain)
+        player.changed.connect(self.refresh)
+        timer = QTimer(self)
+        timer.timeout.connect(self.refresh)
+        timer.start(REFRESH)
+        self.refresh()
+
+    def refresh(self) -> None:
+        host, speed, player = self._workspace.host, self._workspace.runner.pace.speed, self._player
+        text = engine_text(host.status, self._workspace.runner.busy)
+        if host.keeper is None:
+            text = "No model yet" if host.problem or host.download else "Loading the model…"
+        if text != self.engine.accessibleName():
+            self.engine.setText(text.replace("&", "&&"))
+            self.engine.with_icon("chip").setAccessibleName(text)
+        self.speed.setText(f"{speed:.1f}\N{MULTIPLICATION SIGN} real time" if speed else "")
+        waiting = "Playback is waiting for the separation" if player.starved else ""
+        self.sound.setText(f"No sound: {player.problem}" if player.problem else waiting)
+        self.sound.setToolTip(tooltip(player.problem))
+        self.summary.setText(self._summary())
+
+    def _explain(self, remark: str) -> None:
+        self.engine.setToolTip(tooltip(for_the_window(remark)))
+
+    def _summary(self) -> str:
+        model, runner = self._workspace.model, self._workspace.runner
+        counts = Counter(track.state for track in model.tracks)
+        parts = [counted(len(model.tracks), "track")] if model.tracks else []
+        for state, word in ((State.DONE, "ready"), (State.FAILED, "failed")):
+            parts += [f"{counts[state]:,} {word}"] * bool(counts[state])
+        pending = model.in_state(State.WAITING, State.WORKING)
+        audio = sum(track.unseparated for track in pending)
+        if pending and runner.paused:
+            parts.append("paused")
+        elif seconds := runner.pace.seconds_for(audio):
+            parts.append(f"about {time_left(seconds)}")
+        return "  ·  ".join(parts)
+
+
+def engine_text(status: ChainStatus, busy: bool) -> str:
+    name = BACKENDS.get(status.backend or "")
+    if status.compiling_for:
+        where = "the CPU" if status.backend == "cpu" else name
+        meanwhile = f"; {'separating' if busy else 'ready'} on {where} meanwhile" if name else ""
+        return f"Optimising for your {status.compiling_for}{meanwhile}"
+    return f"{name}  ·  {status.device}" if name else "Starting the engine…"

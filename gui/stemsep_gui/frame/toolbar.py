@@ -1,0 +1,76 @@
+"""The bar at the top: adding, searching, what to make, and start and pause."""
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QKeySequence, QShortcut
+from PyQt6.QtWidgets import QFrame, QLineEdit
+
+from stemsep.errors import StemsepError
+from stemsep_gui.actions import Actions, menu_of
+from stemsep_gui.background import Problem
+from stemsep_gui.dialogs.common import caption
+from stemsep_gui.look.controls import STRETCH, Button, Segments, action_button, row
+from stemsep_gui.look.icons import icon
+from stemsep_gui.look.theme import MARGIN, Ink
+from stemsep_gui.preferences import KINDS
+from stemsep_gui.queue.track import State
+from stemsep_gui.workspace import Workspace
+
+
+class Toolbar(QFrame):
+    def __init__(self, workspace: Workspace, actions: Actions) -> None:
+        super().__init__()
+        self.setObjectName("bar")
+        self._workspace = workspace
+        add = Button("Add").with_icon("add")
+        add.setMenu(menu_of(self, [actions.open_files, actions.open_folder]))
+        traktor = action_button(actions.open_traktor, "playlist", "Traktor", "plain")
+        self.search = QLineEdit()
+        self.search.setPlaceholderText("Search")
+        self.search.setAccessibleName("Search the queue")
+        self.search.setMaximumWidth(220)
+        self.search.addAction(icon("search", Ink.FAINT), QLineEdit.ActionPosition.LeadingPosition)
+        self.search.textChanged.connect(workspace.model.search)
+        self.escape = QShortcut(QKeySequence("Esc"), self.search, self.search.clear)
+        self.escape.setContext(Qt.ShortcutContext.WidgetShortcut)
+        self.kinds = Segments("What to make of each track", KINDS)
+        self.kinds.chosen.connect(self._choose_kind)
+        self.start = action_button(actions.run, "play", "Start", "primary")
+        self.pause = action_button(actions.run, "pause", "Pause", "plain")
+        for button in (self.start, self.pause):
+            button.setFixedWidth(92)
+        settings = action_button(actions.settings, "settings")
+        right = caption("Make"), 2, self.kinds, 8, self.start, self.pause, settings
+        self.setLayout(row(add, traktor, 8, self.search, STRETCH, *right, margins=(MARGIN, 9)))
+        actions.find.triggered.connect(self._find)
+        for signal in (
+            workspace.preferences.changed,
+            workspace.runner.changed,
+            workspace.model.edited,
+        ):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _find(self) -> None:
+        self.search.setFocus()
+        self.search.selectAll()
+
+    def _choose_kind(self, kind: str) -> None:
+        try:
+            self._workspace.preferences.set_kind(kind)
+        except StemsepError as error:
+            self._workspace.background.failed.emit(Problem.of(error))
+            self._refresh()
+
+    def _refresh(self) -> None:
+        workspace = self._workspace
+        self.kinds.light(workspace.preferences.kind)
+        has_work = bool(workspace.model.in_state(State.WAITING, State.WORKING))
+        shown, hidden = self.start, self.pause
+        if has_work and not workspace.runner.paused:
+            shown, hidden = hidden, shown
+        had_focus = hidden.hasFocus()
+        hidden.hide()
+        shown.show()
+        self.start.setEnabled(workspace.runner.paused)
+        if had_focus:
+            shown.setFocus()

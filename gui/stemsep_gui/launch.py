@@ -1,0 +1,89 @@
+"""Starts the window, or says what must be installed first. Nothing here may need Qt."""
+
+import ctypes
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+USAGE = """usage: stemsep-gui [FILE ...]
+
+Opens the stemsep window, and adds the given tracks, folders and playlists to its queue."""
+NO_QT = "The stemsep window needs PyQt6; install it with: pip install 'stemsep[gui]'"
+
+# Where Debian's name does not follow from the library's.
+_PACKAGES = {"libgthread-2.0.so.0": "libglib2.0-0", "libglib-2.0.so.0": "libglib2.0-0"}
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    if {"-h", "--help"} & set(arguments):
+        print(USAGE)
+        return 0
+    if obstacle := _obstacle():
+        _tell(obstacle)
+        return 1
+    from stemsep_gui.app import run
+
+    return run([Path(argument).absolute() for argument in arguments])
+
+
+def missing_library(error: str) -> str:
+    """What to install, from the loader's complaint."""
+    found = re.search(r"(lib[\w.+-]+\.so[.\d]*): cannot open", error)
+    return _install([found[1]]) if found else f"Qt cannot be loaded ({error}); reinstall PyQt6."
+
+
+def _obstacle() -> str | None:
+    try:
+        from PyQt6 import QtCore, QtNetwork, QtSvg, QtWidgets  # noqa: F401
+    except ModuleNotFoundError:
+        return NO_QT
+    except ImportError as error:
+        return missing_library(str(error))
+    if sys.platform != "linux":
+        return None
+    platform = os.environ.get("QT_QPA_PLATFORM") or (
+        "wayland" if os.environ.get("WAYLAND_DISPLAY") else "xcb"
+    )
+    if platform != "xcb":
+        return None
+    if not os.environ.get("DISPLAY"):
+        return "There is no display to open the window on; in a terminal, use `stemsep` instead."
+    plugins = QtCore.QLibraryInfo.path(QtCore.QLibraryInfo.LibraryPath.PluginsPath)
+    return _unloadable(Path(plugins, "platforms", "libqxcb.so"))
+
+
+def _unloadable(plugin: Path) -> str | None:
+    """Qt would abort the process, and blame the same library whichever is missing."""
+    try:
+        ctypes.CDLL(str(plugin))
+    except OSError as error:
+        if not plugin.exists() or not shutil.which("ldd"):
+            return missing_library(str(error))
+        listing = subprocess.run(["ldd", plugin], capture_output=True, text=True).stdout
+        missing = sorted(set(re.findall(r"(\S+) => not found", listing)))
+        return _install(missing) if missing else missing_library(str(error))
+    return None
+
+
+def _install(libraries: list[str]) -> str:
+    packages = " ".join(map(_debian_package, libraries))
+    return (
+        f"Qt needs {', '.join(libraries)} from the system. On Debian or Ubuntu, run: "
+        f"sudo apt install {packages}"
+    )
+
+
+def _debian_package(library: str) -> str:
+    name, _, version = library.lower().partition(".so.")
+    return _PACKAGES.get(library) or f"{name}{'-' if name[-1].isdigit() else ''}{version}"
+
+
+def _tell(message: str) -> None:
+    if sys.platform == "win32" and sys.stderr is None:  # a windowed program has no console
+        ctypes.windll.user32.MessageBoxW(None, message, "stemsep", 0x10)
+    else:
+        print(message, file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Colours, type, icons and the controls that every part of the window shares."""

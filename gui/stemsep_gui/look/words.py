@@ -1,0 +1,50 @@
+"""Numbers and names as people read them."""
+
+BACKENDS = {"migraphx": "MIGraphX", "rocm": "ROCm", "webgpu": "WebGPU", "cpu": "CPU"}
+_REMEDIES = {
+    "replace it with --force": "choose Replace Files in the Queue menu",
+    "run the same command again to go on": "retry",
+    "name it with --repo": "use that folder",
+    "check --repo and STEMSEP_MODEL_DIR": "choose another",
+    "or say where it is, as in --map": "or say where it is in the Traktor dialog, as in",
+    "as in --as": "as in",
+    "or --as": "or",
+    "run 'stemsep setup'": "press Set up AMD GPU",
+    "'stemsep compile --retry'": "Optimise now",
+    "'stemsep compile'": "Optimise now",
+}
+
+
+def clock(seconds: float, tenths: bool = False) -> str:
+    whole, tenth = divmod(int(seconds * 10 + 1e-6), 10)
+    minutes, second = divmod(whole, 60)
+    hours, minute = divmod(minutes, 60)
+    text = f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
+    return f"{text}.{tenth}" if tenths else text
+
+
+def time_left(seconds: float) -> str:
+    """Rounded the more the longer it is, since it is only an estimate."""
+    if seconds < 57.5:
+        return f"{max(5, 5 * round(seconds / 5))} s left"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min left" if hours else f"{minutes} min left"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+def tempo(bpm: float | None) -> str:
+    return f"{round(bpm, 1):g}" if bpm else ""
+
+
+def for_the_window(message: str) -> str:
+    """The library's remedies name flags and commands. Here, they are menus and buttons."""
+    for typed, clicked in _REMEDIES.items():
+        message = message.replace(typed, clicked)
+    return message

@@ -1,0 +1,92 @@
+"""The settings file that the command line reads too, with the defaults that suit a window."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from PyQt6.QtCore import QObject
+
+from stemsep.errors import StemsepError
+from stemsep.jobs import settings as file
+from stemsep.jobs.settings import Settings
+from stemsep.jobs.text import read_text
+from stemsep_gui.signals import Signal
+
+KINDS = {"stem": "Stem file", "separate": "Separate stems", "pair": "Acapella + instrumental"}
+AUDIO_FORMATS = {"wav": "WAV", "aiff": "AIFF", "flac": "FLAC", "mp3": "MP3"}
+STORE_GB = 10
+
+
+class Preferences(QObject):
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.problem = ""  # why the file was not read
+        self._load()
+
+    @property
+    def kind(self) -> str:
+        """Which of KINDS is written for a track."""
+        output = self.choices.output
+        return "stem" if output.format == "stem" else "pair" if output.two_stems else "separate"
+
+    @property
+    def audio_format(self) -> str:
+        """Of separate files. It is remembered while the kind is a Stem file."""
+        chosen = self.choices.output.format, self.own.get("audio_format")
+        return next((each for each in chosen if each in tuple(AUDIO_FORMATS)), "wav")
+
+    @property
+    def store_gb(self) -> int:
+        value = self.own.get("store_gb")
+        return value if isinstance(value, int) and value >= 0 else STORE_GB
+
+    def for_kind(self, kind: str | None) -> Settings:
+        if kind in (None, self.kind):
+            return self.choices
+        changes = kind_changes(str(kind), self.audio_format)
+        changes["stems"] = ()
+        if kind == "stem" and self.choices.output.depth == "float32":
+            changes["depth"] = "int24"
+        return replace(self.choices, output=replace(self.choices.output, **changes))
+
+    def set_kind(self, kind: str) -> None:
+        self.save(kind_changes(kind, self.audio_format), audio_format=self.audio_format)
+
+    def save(self, changes: Mapping[str, object], **own: object) -> None:
+        """`own` are the keys that only the window has. Raises StemsepError."""
+        file.save_settings({**changes, file.WINDOW_TABLE: self.own | own or None})
+        self._load()
+        self.changed.emit()
+
+    def _load(self) -> None:
+        self.stored: dict[str, Any] = {}
+        self.own: dict[str, Any] = {}
+        try:
+            self.stored, settings, self.problem = file.stored_values(), file.load_settings(), ""
+            self.own = _own_table()
+        except StemsepError as error:
+            settings, self.problem = Settings(), str(error)
+        # A window has no current folder worth the name, and most of its users want Stem files.
+        out = platformdirs.user_music_path() / self.stored.get("out", Path("Stems"))
+        if not self.stored.keys() & {"format", "two_stems", "stems", "depth"}:
+            settings = replace(settings, output=replace(settings.output, format="stem"))
+        self.choices = replace(settings, out=out)
+
+
+def kind_changes(kind: str, audio_format: str) -> dict[str, Any]:
+    return {
+        "format": "stem" if kind == "stem" else audio_format,
+        "two_stems": "vocals" if kind == "pair" else None,
+        "stems": None,
+    }
+
+
+def _own_table() -> dict[str, Any]:
+    path = file.settings_path()
+    table = tomllib.loads(read_text(path)).get(file.WINDOW_TABLE) if path.exists() else None
+    return table if isinstance(table, dict) else {}

@@ -1,0 +1,87 @@
+"""Keeps an engine ready for the present settings, with its model downloaded and loaded."""
+
+from PyQt6.QtCore import QObject
+
+from stemsep.backends.chain import ChainStatus
+from stemsep.engine.engine import Engine
+from stemsep.jobs.keeping import Keeper
+from stemsep.options import Runtime
+from stemsep.progress import Progress, Watcher
+from stemsep_gui.background import Background, Problem, Task
+from stemsep_gui.preferences import Preferences
+from stemsep_gui.signals import Signal
+
+
+class Host(QObject):
+    changed = Signal()
+    remarked = Signal(str)  # the chain's own account of where it separates, and why
+
+    def __init__(self, preferences: Preferences, background: Background) -> None:
+        super().__init__()
+        self._preferences, self._background = preferences, background
+        self.keeper: Keeper | None = None  # once the model is loaded
+        self.download: Progress | None = None
+        self.problem: Problem | None = None
+        self._engine: Engine | None = None
+        self._loaded_for: tuple[Runtime, str] | None = None
+        self._loading: Task | None = None
+
+    @property
+    def stale(self) -> bool:
+        return self._loaded_for != self._wanted
+
+    @property
+    def status(self) -> ChainStatus:
+        return self._engine.chain.status if self._engine else ChainStatus()
+
+    def invalidate(self) -> None:
+        self._loaded_for = None
+
+    def load(self) -> None:
+        """Nothing may be running on the old engine."""
+        self._unload()
+        self._loaded_for = runtime, name = self._wanted
+
+        def prepare(task: Task) -> Engine:
+            engine = Engine(runtime, self.remarked.emit)
+            watcher = Watcher(lambda now: task.post(self._downloading, now), task.cancelled)
+            engine.models.load(name, watcher)
+            return engine
+
+        self._loading = self._background.run(prepare, self._ready, self._fail)
+        self.changed.emit()
+
+    def cancel_download(self) -> None:
+        self._unload()
+        self._fail(Problem("The download was cancelled."))
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.close()
+
+    @property
+    def _wanted(self) -> tuple[Runtime, str]:
+        choices = self._preferences.choices
+        return choices.runtime, choices.separation.model
+
+    def _unload(self) -> None:
+        if self._loading:
+            self._loading.cancel()
+        if old := self._engine:
+            self._background.run(lambda task: old.close())
+        self._engine = self.keeper = self.download = self.problem = None
+
+    def _downloading(self, progress: Progress) -> None:
+        self.download = progress
+        self.changed.emit()
+
+    def _ready(self, engine: Engine) -> None:
+        """The back end starts now, so that it is named, and a GPU optimised, before any track."""
+        self._engine, self.keeper, self.download = engine, Keeper(engine), None
+        assert self._loaded_for
+        engine.chain.start(engine.models.load(self._loaded_for[1], Watcher()).networks)
+        self.changed.emit()
+
+    def _fail(self, problem: Problem) -> None:
+        self.problem, self.download = problem, None
+        self.changed.emit()

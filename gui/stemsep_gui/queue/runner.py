@@ -1,0 +1,179 @@
+"""Works through the queue from the top."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+from threading import Event
+
+from PyQt6.QtCore import QObject
+
+from stemsep.engine.ordered import POLL
+from stemsep.errors import raise_if_cancelled
+from stemsep.jobs import inputs
+from stemsep.jobs.awake import keep_awake
+from stemsep.jobs.job import Result
+from stemsep.jobs.keeping import Keeper, Order
+from stemsep.jobs.stem_export import STEM_FILE
+from stemsep.progress import Progress, Watcher
+from stemsep_gui.background import Background, Problem, Task
+from stemsep_gui.preferences import Preferences
+from stemsep_gui.queue.host import Host
+from stemsep_gui.queue.model import QueueModel
+from stemsep_gui.queue.pace import Pace
+from stemsep_gui.queue.track import State, Track
+from stemsep_gui.signals import Signal
+
+AT_ONCE = 2  # one track is written while the next is separated
+
+
+class Runner(QObject):
+    changed = Signal()
+    settled = Signal(Track)  # done or failed
+    halted = Signal(Problem)  # by something that every later track would meet too
+
+    def __init__(
+        self, model: QueueModel, host: Host, preferences: Preferences, background: Background
+    ) -> None:
+        super().__init__()
+        self._model, self._host = model, host
+        self._preferences, self._background = preferences, background
+        self.pace = Pace()
+        self._tasks: dict[Track, Task] = {}
+        self._go = Event()
+        self._go.set()
+        self._awake: Task | None = None
+        for signal in (model.edited, host.changed, preferences.changed, background.ended):
+            signal.connect(self.advance)
+
+    @property
+    def paused(self) -> bool:
+        return not self._go.is_set()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._tasks)
+
+    def set_paused(self, paused: bool) -> None:
+        """A track stops where it is, and goes on from there. Files being written are finished."""
+        self._go.clear() if paused else self._go.set()
+        self.pace.restart()
+        for track in self._tasks:
+            track.paused = paused and not _is_writing(track)
+        self._model.refresh(*self._tasks)
+        self.changed.emit()
+
+    def cancel(self, tracks: Collection[Track]) -> None:
+        tracks = [track for track in tracks if track.state in (State.WAITING, State.WORKING)]
+        for track in tracks:
+            if track in self._tasks:
+                self._tasks[track].cancel()
+            track.state = State.CANCELLED
+        self._model.refresh(*tracks)
+
+    def enqueue(self, tracks: Collection[Track], kind: str | None, force: bool = False) -> None:
+        """Put tracks back in line. Without a `kind`, they keep the one that they had."""
+        tracks = [track for track in tracks if track.state != State.WORKING]
+        for track in tracks:
+            track.state, track.problem, track.force = State.WAITING, None, force
+            track.kind = kind or track.kind
+        self._model.refresh(*tracks)
+
+    def reload(self) -> None:
+        """Start a new engine, once the tracks in progress have ended."""
+        self._host.invalidate()
+        self.advance()
+
+    def advance(self) -> None:
+        if self._background.closing:
+            return
+        self._tasks = {track: task for track, task in self._tasks.items() if task.running}
+        if self._host.stale:
+            if not self._tasks:
+                self._host.load()
+        elif (keeper := self._host.keeper) and (track := self._next()):
+            self._start(track, keeper)
+        self._keep_awake(self.busy and not self.paused)
+
+    def _next(self) -> Track | None:
+        """A track whose stems are kept needs no network, so it need not wait for its turn."""
+        if sum(map(_is_writing, self._tasks)) >= AT_ONCE or len(self._tasks) > AT_ONCE:
+            return None
+        has_turn = not self.paused and all(map(_is_writing, self._tasks))
+        for track in self._model.tracks:
+            eligible = track.state == State.WAITING and track not in self._tasks
+            if eligible and (has_turn or (track.entry and track.output)):
+                return track
+        return None
+
+    def _start(self, track: Track, keeper: Keeper) -> None:
+        found = inputs.Track(track.source, track.subfolder, known_tags=track.known_tags)
+        settings, force = self._preferences.for_kind(track.kind), track.force
+        settings = replace(settings, out=track.folder or settings.out)
+
+        def work(task: Task) -> Result:
+            watcher = Watcher(partial(self._relay, task, track), task.cancelled)
+            on_entry = partial(task.post, self._entered, track)
+            return keeper.run(Order(found, settings, watcher, on_entry, force))
+
+        track.state, track.progress, track.seconds_left = State.WORKING, None, None
+        track.paused = track.force = False
+        self._tasks[track] = self._background.run(
+            work, partial(self._finish, track), partial(self._fail, track)
+        )
+        self._model.refresh(track)
+
+    def _relay(self, task: Task, track: Track, progress: Progress) -> None:
+        """On the track's own thread, which a pause holds here."""
+        task.post_latest(self._progressed, track, progress)
+        while progress.stage != "write" and not self._go.wait(POLL):
+            raise_if_cancelled(task.cancelled)
+
+    def _entered(self, track: Track, entry: str) -> None:
+        if entry != track.entry:
+            track.entry, track.clips = entry, {}
+        self._model.refresh(track)
+
+    def _progressed(self, track: Track, progress: Progress) -> None:
+        new_stage = track.progress is None or track.progress.stage != progress.stage
+        track.progress, track.seconds_left = progress, None
+        track.paused = self.paused and not _is_writing(track)
+        if progress.stage == "separate":
+            if new_stage:
+                self.pace.restart()
+            if not self.paused:
+                self.pace.mark(progress.done)
+            track.seconds_left = self.pace.seconds_for(progress.total - progress.done)
+        self._model.refresh(track, save=new_stage)
+
+    def _finish(self, track: Track, result: Result) -> None:
+        if STEM_FILE in result.outputs:
+            track.stem_file, track.gain = result.outputs[STEM_FILE], result.gain
+        else:
+            track.files = result.outputs
+        track.state, track.warnings = State.DONE, result.warnings
+        self._model.refresh(track)
+        self.settled.emit(track)
+
+    def _fail(self, track: Track, problem: Problem) -> None:
+        track.state, track.problem = State.FAILED, problem
+        if problem.halts:
+            self.set_paused(True)
+            self.reload()  # so that back ends that have dropped out get another chance
+            self.halted.emit(problem)
+        self._model.refresh(track)
+        self.settled.emit(track)
+
+    def _keep_awake(self, wanted: bool) -> None:
+        def hold(task: Task) -> None:
+            with keep_awake():
+                task.cancelled.wait()
+
+        if wanted and not self._awake:
+            self._awake = self._background.run(hold)
+        elif self._awake and not wanted:
+            self._awake.cancel()
+            self._awake = None
+
+
+def _is_writing(track: Track) -> bool:
+    return track.progress is not None and track.progress.stage == "write"

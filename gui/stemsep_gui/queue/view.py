@@ -1,0 +1,134 @@
+"""The list on the screen: selecting rows, and dragging them to a new place."""
+
+from collections.abc import Collection
+from itertools import groupby
+
+from PyQt6.QtCore import QItemSelection, QItemSelectionModel, QModelIndex, QRectF, Qt
+from PyQt6.QtGui import QMouseEvent, QPainter, QPaintEvent
+from PyQt6.QtWidgets import QApplication, QHeaderView, QTableView
+
+from stemsep_gui.look.controls import CENTER, draw_text
+from stemsep_gui.look.theme import Ink, color
+from stemsep_gui.queue.covers import Covers
+from stemsep_gui.queue.model import QueueModel
+from stemsep_gui.queue.rows import ROW_HEIGHT, RowPainter
+from stemsep_gui.queue.track import Track
+from stemsep_gui.signals import Signal
+
+
+class QueueView(QTableView):
+    """A table of one column: unlike a list, it asks the model only about the rows in sight."""
+
+    selection_changed = Signal()
+
+    def __init__(self, model: QueueModel, covers: Covers) -> None:
+        super().__init__()
+        self._model = model
+        self._before_reset: tuple[list[Track], Track | None] = [], None
+        self._grabbed_at: float | None = None
+        self._drop_row: int | None = None
+        self.setObjectName("queue")
+        self.setAccessibleName("Queue")
+        self.setModel(model)
+        self.setItemDelegate(RowPainter(model, covers))
+        self.setShowGrid(False)
+        self.setTabKeyNavigation(False)
+        self.setMouseTracking(True)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setVerticalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        across, down, canvas = self.horizontalHeader(), self.verticalHeader(), self.viewport()
+        selection = self.selectionModel()
+        assert across is not None and down is not None and canvas and selection
+        across.hide()
+        across.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        down.hide()
+        down.setDefaultSectionSize(ROW_HEIGHT)
+        self._canvas, self._selection = canvas, selection
+        selection.selectionChanged.connect(self.selection_changed)
+        selection.currentChanged.connect(self.selection_changed)
+        covers.loaded.connect(canvas.update)
+        model.modelAboutToBeReset.connect(self._remember)
+        model.modelReset.connect(self._restore)
+
+    @property
+    def current(self) -> Track | None:
+        index = self.currentIndex()
+        return self._model.shown[index.row()] if index.isValid() else None
+
+    @property
+    def selected(self) -> list[Track]:
+        return [self._model.shown[row] for row in self._selected_rows()]
+
+    def select(self, tracks: Collection[Track], current: Track | None = None) -> None:
+        chosen, shown, selection = set(tracks), self._model.shown, QItemSelection()
+        for is_chosen, run in groupby(range(len(shown)), lambda row: shown[row] in chosen):
+            if is_chosen:
+                rows = list(run)
+                selection.select(self._model.index(rows[0]), self._model.index(rows[-1]))
+        flags = QItemSelectionModel.SelectionFlag
+        index = self._model.index(shown.index(current)) if current in shown else QModelIndex()
+        self._selection.setCurrentIndex(index, flags.NoUpdate)
+        self._selection.select(selection, flags.ClearAndSelect)
+        self.selection_changed.emit()
+
+    def shift_selected(self, down: bool) -> None:
+        if rows := self._selected_rows():
+            self._move_selected(rows[-1] + 2 if down else max(rows[0] - 1, 0))
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        if not event:
+            return
+        index = self.indexAt(event.pos())
+        plain = event.button() == Qt.MouseButton.LeftButton and not event.modifiers()
+        self._grabbed_at = event.position().y() if plain and index.isValid() else None
+        # A press on a selected row may start a drag of them all; only its release narrows them.
+        if not (plain and self._selection.isSelected(index)):
+            super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
+        if not event or self._grabbed_at is None:
+            super().mouseMoveEvent(event)
+            return
+        y = event.position().y()
+        moved = abs(y - self._grabbed_at) >= QApplication.startDragDistance()
+        if moved or self._drop_row is not None:
+            row = round((y + self.verticalOffset()) / ROW_HEIGHT)
+            self._drop_row = min(max(row, 0), len(self._model.shown))
+            self.scrollTo(self._model.index(self._drop_row - (y > self._grabbed_at)))
+            self._canvas.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
+        row, grabbed = self._drop_row, self._grabbed_at is not None
+        self._drop_row = self._grabbed_at = None
+        if row is not None:
+            self._move_selected(row)
+        elif grabbed and event:
+            self.setCurrentIndex(self.indexAt(event.pos()))
+        super().mouseReleaseEvent(event)
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        super().paintEvent(event)
+        with QPainter(self._canvas) as painter:
+            if self._drop_row is not None:
+                y = max(self._drop_row * ROW_HEIGHT - self.verticalOffset() - 1, 0)
+                painter.fillRect(0, y, self.width(), 2, color(Ink.ACCENT))
+            if not self._model.shown:
+                area = QRectF(self._canvas.rect())
+                draw_text(painter, area, "No track matches the search.", Ink.FAINT, CENTER)
+
+    def _selected_rows(self) -> list[int]:
+        selection = self._selection.selection()
+        spans = (selection[index] for index in range(len(selection)))
+        return sorted({row for span in spans for row in range(span.top(), span.bottom() + 1)})
+
+    def _move_selected(self, row: int) -> None:
+        shown = self._model.shown
+        self._model.move(self.selected, shown[row] if row < len(shown) else None)
+
+    def _remember(self) -> None:
+        self._before_reset = self.selected, self.current
+
+    def _restore(self) -> None:
+        self.select(*self._before_reset)

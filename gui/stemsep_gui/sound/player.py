@@ -1,0 +1,121 @@
+"""The window's end of the playback process."""
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from PyQt6.QtCore import QObject, QProcess
+
+from stemsep.jobs.stems import Stems
+from stemsep_gui.signals import Signal
+
+COMMAND = [sys.executable, "-P", "-m", "stemsep_gui.sound"]
+
+
+class Player(QObject):
+    moved = Signal()
+    changed = Signal()  # in anything but the position
+    metered = Signal(list)  # each stem's peak
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stems: Stems | None = None
+        self.position = 0
+        self.playing = False
+        self.starved = False
+        self.loop: tuple[int, int] | None = None
+        self.problem = ""  # why there is no sound
+        self._gains: list[float] = []
+        self._serial = self._last_jump = 0
+        self._process = QProcess(self)
+        self._process.readyReadStandardOutput.connect(self._read)
+        self._process.finished.connect(self._ended)
+
+    def start(self) -> None:
+        """Also brings a new process to where the last one was."""
+        if self._process.state() == QProcess.ProcessState.NotRunning:
+            self._process.start(COMMAND[0], COMMAND[1:])
+            self._send_state()
+
+    def close(self) -> None:
+        self._process.blockSignals(True)
+        self._process.kill()  # it writes no files
+        self._process.waitForFinished()
+
+    def load(self, stems: Stems | None) -> None:
+        self.stems, self.position, self.loop = stems, 0, None
+        self.playing = self.starved = False
+        self._gains = [1.0] * len(stems.labels) if stems else []
+        self._send_state()
+        self.changed.emit()
+        self.moved.emit()
+
+    def set_playing(self, playing: bool) -> None:
+        if self.stems is None:
+            return
+        if playing:
+            self.start()
+            if self.position >= self.stems.frames:
+                self.seek(0)
+        self.playing, self.starved = playing, False
+        self._last_jump = self._send("play" if playing else "pause")
+        self.changed.emit()
+
+    def seek(self, position: int) -> None:
+        if self.stems is not None:
+            self.position = min(max(position, 0), self.stems.frames)
+            self._last_jump = self._send("seek", position=self.position)
+            self.moved.emit()
+
+    def set_gains(self, gains: Sequence[float]) -> None:
+        self._gains = list(gains)
+        self._send("gains", gains=self._gains)
+
+    def set_loop(self, loop: tuple[int, int] | None) -> None:
+        self.loop = loop
+        self._send("loop", loop=loop)
+        if loop and not loop[0] <= self.position < loop[1]:
+            self.seek(loop[0])
+        self.changed.emit()
+
+    def _send_state(self) -> None:
+        files = self.stems.files if self.stems else {}
+        self._send("load", files={name: str(path) for name, path in files.items()})
+        self._send("gains", gains=self._gains)
+        self._send("loop", loop=self.loop)
+        self._last_jump = self._send("seek", position=self.position)
+
+    def _send(self, do: str, **arguments: Any) -> int:
+        self._serial += 1
+        if self._process.state() != QProcess.ProcessState.NotRunning:
+            line = json.dumps({"do": do, "serial": self._serial, **arguments})
+            self._process.write(f"{line}\n".encode())
+        return self._serial
+
+    def _read(self) -> None:
+        while self._process.canReadLine():
+            report = json.loads(self._process.readLine().data())
+            if "problem" in report:
+                self._set_problem(report["problem"])
+            elif report["serial"] >= self._last_jump:
+                self._follow(report)
+
+    def _follow(self, report: dict[str, Any]) -> None:
+        if (self.playing, self.starved) != (report["playing"], report["starved"]):
+            self.playing, self.starved = report["playing"], report["starved"]
+            self.changed.emit()
+        if self.position != report["position"]:
+            self.position = report["position"]
+            self.moved.emit()
+        self.metered.emit(report["levels"])
+
+    def _set_problem(self, problem: str) -> None:
+        self.problem = problem
+        self.playing = self.playing and not problem
+        self.changed.emit()
+
+    def _ended(self) -> None:
+        last_words = self._process.readAllStandardError().data().decode(errors="replace").strip()
+        cause = last_words.rpartition("\n")[2] or "no reason given"
+        self._set_problem(self.problem or f"Playback stopped ({cause}); press Play to try again.")

@@ -1,0 +1,157 @@
+"""The playback process: commands come in and reports go out, one line of JSON each.
+
+Every command has a `serial`, and a report names the last one that it reflects.
+"""
+
+import json
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, Protocol
+
+from stemsep.errors import StemsepError
+from stemsep.jobs.stems import open_stems
+from stemsep_gui.sound.transport import Transport
+from stemsep_models import Samples
+
+PERIOD = 0.004  # seconds between top-ups of the device
+REPORT = 1 / 40  # seconds between reports
+LINGER = 1.0  # seconds of silence before the device is let go
+
+Message = dict[str, Any]
+
+
+class Device(Protocol):
+    def check(self) -> None: ...
+    def open(self, sample_rate: int) -> None: ...
+    def room(self) -> tuple[int, int]: ...
+    def write(self, samples: Samples) -> None: ...
+    def close(self) -> None: ...
+
+
+class Server:
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._rate = 0  # of the open device
+        self._transport: Transport | None = None
+        self._serial = 0
+        self._written = 0
+        self._unheard: deque[tuple[int, Message]] = deque()  # reports, by the frame they end on
+        self._levels: list[list[float]] = []
+        self._reported = self._last_played = 0.0
+        self._outbox = ThreadPoolExecutor(1, "reports")  # a full pipe must not stop the sound
+
+    def serve(self) -> None:
+        """Returns when the window closes the pipe."""
+        commands: SimpleQueue[Message | None] = SimpleQueue()
+        threading.Thread(target=_listen, args=(commands,), daemon=True).start()
+        commands.put({"do": "check", "serial": 0})
+        while True:
+            try:
+                with suppress(Empty):
+                    command = commands.get(timeout=PERIOD if self._rate else None)
+                    if command is None:
+                        return
+                    self._obey(command)
+                if self._rate and self._transport:
+                    self._top_up(self._transport)
+            except StemsepError as error:
+                self._release()
+                if self._transport:
+                    self._transport.playing = False
+                self._send({"problem": str(error)})
+
+    def _obey(self, command: Message) -> None:
+        self._serial, transport = command["serial"], self._transport
+        match command:
+            case {"do": "check"}:
+                self._device.check()
+                self._send({"problem": ""})
+            case {"do": "load", "files": files}:
+                self._load({name: Path(path) for name, path in files.items()})
+            case {"do": "play"} if transport:
+                self._acquire(transport.stems.sample_rate)
+                transport.set_playing(True)
+            case {"do": "pause"} if transport:
+                transport.set_playing(False)
+            case {"do": "seek", "position": position} if transport:
+                transport.seek(position)
+            case {"do": "gains", "gains": gains} if transport:
+                transport.set_gains(gains)
+            case {"do": "loop", "loop": loop} if transport:
+                transport.set_loop(loop)
+
+    def _load(self, files: dict[str, Path]) -> None:
+        if old := self._transport:
+            old.set_playing(False)
+            while self._rate:  # until it has faded out
+                self._top_up(old, linger=0.1)
+                time.sleep(PERIOD)
+            old.close()
+        self._transport = None
+        if files:
+            self._transport = Transport(open_stems(files))
+
+    def _acquire(self, rate: int) -> None:
+        if not self._rate:
+            self._device.open(rate)
+            self._rate = rate
+            self._send({"problem": ""})
+
+    def _release(self) -> None:
+        self._device.close()
+        self._rate = 0
+        self._unheard.clear()
+        self._levels.clear()
+
+    def _top_up(self, transport: Transport, linger: float = LINGER) -> None:
+        now = time.monotonic()
+        if transport.playing:
+            self._last_played = now
+        elif now - self._last_played > linger:
+            self._release()
+            return
+        free, queued = self._device.room()
+        self._report(self._written - queued, now)
+        if free:
+            self._device.write(transport.render(free))
+            self._written += free
+            state = {
+                "serial": self._serial,
+                "position": transport.position,
+                "playing": transport.playing,
+                "starved": transport.starved,
+                "levels": transport.levels.tolist(),
+            }
+            self._unheard.append((self._written, state))
+
+    def _report(self, heard: int, now: float) -> None:
+        """Tell of what has left the device's buffer, so that the picture keeps to the sound."""
+        state = None
+        while self._unheard and self._unheard[0][0] <= heard:
+            state = self._unheard.popleft()[1]
+            self._levels.append(state["levels"])
+        if state and now - self._reported >= REPORT:
+            self._send(state | {"levels": [max(each) for each in zip(*self._levels, strict=True)]})
+            self._levels, self._reported = [], now
+
+    def _send(self, message: Message) -> None:
+        self._outbox.submit(print, json.dumps(message), flush=True)
+
+
+def _listen(commands: SimpleQueue[Message | None]) -> None:
+    for line in sys.stdin:
+        commands.put(json.loads(line))
+    commands.put(None)
+
+
+def serve(device: Device) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the window to answer
+    sys.setswitchinterval(0.001)
+    Server(device).serve()

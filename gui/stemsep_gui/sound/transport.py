@@ -1,0 +1,100 @@
+"""Turns stems, gains and a position into the samples that are heard, without clicks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stemsep.jobs.stems import Stems
+from stemsep_gui.sound.reader import ReadAhead
+from stemsep_models import Samples
+
+FADE = 0.008  # seconds that a change of gain or of position takes
+
+
+class Transport:
+    """Every stem is read at the one position, so they cannot drift apart."""
+
+    def __init__(self, stems: Stems) -> None:
+        self.stems = stems
+        self.position = 0
+        self.playing = False
+        self.starved = False  # playback has caught up with the separation
+        self.levels = np.zeros(len(stems.labels), np.float32)  # peaks of the last block
+        self._reader = ReadAhead(stems)
+        self._loop: tuple[int, int] | None = None
+        self._fade = max(1, round(FADE * stems.sample_rate))
+        self._wanted = np.ones(len(stems.labels), np.float32)
+        self._gains = np.zeros_like(self._wanted)
+        self._tail = np.zeros((2, 0), np.float32)  # what was playing before a jump, fading out
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def set_gains(self, gains: Sequence[float]) -> None:
+        self._wanted = np.array(gains, np.float32)
+
+    def set_loop(self, loop: Sequence[int] | None) -> None:
+        self._loop = (loop[0], loop[1]) if loop else None
+        self._reader.loop_start = loop[0] if loop else None
+
+    def set_playing(self, playing: bool) -> None:
+        if not playing:
+            self._fade_out()
+        self.playing = playing
+
+    def seek(self, position: int) -> None:
+        self._fade_out()
+        self.position = min(max(position, 0), self.stems.frames)
+        self._reader.prepare(self.position)
+
+    def render(self, frames: int) -> Samples:
+        """The next samples, as [2, frames]."""
+        output, done = np.zeros((2, frames), np.float32), 0
+        self.levels[:] = 0
+        while done < frames:
+            count = self._playable(frames - done)
+            piece = output[:, done : done + count] if count else output[:, done:]
+            if count:
+                piece += self._advance(count)
+            overlap = min(piece.shape[1], self._tail.shape[1])
+            piece[:, :overlap] += self._tail[:, :overlap]
+            self._tail = self._tail[:, overlap:]
+            done += piece.shape[1]
+            if count and self._loop and self.position == self._loop[1]:
+                self.seek(self._loop[0])
+        return output
+
+    def _playable(self, wanted: int) -> int:
+        """How much can follow the position without a jump."""
+        end = self.stems.frames
+        if self.position >= end:
+            self.set_playing(False)
+        self.starved = False
+        if not self.playing:
+            return 0
+        if (ready := self._reader.prepare(self.position)) < end:
+            end = ready - self._fade  # enough is left to fade out with
+        if self._loop and self.position < self._loop[1]:
+            end = min(end, self._loop[1])
+        if self.position >= end:
+            self.starved = True
+            self._fade_out()
+        return max(0, min(wanted, end - self.position))
+
+    def _advance(self, count: int) -> Samples:
+        reach = np.arange(1, count + 1, dtype=np.float32) / self._fade
+        gains = self._gains[:, None] + np.clip((self._wanted - self._gains)[:, None], -reach, reach)
+        stems = self._reader.read(self.position, count) * gains[:, None]
+        self._gains = gains[:, -1]
+        self.position += count
+        self.levels = np.maximum(self.levels, np.abs(stems).max(axis=(1, 2)))
+        return np.asarray(stems.sum(axis=0))
+
+    def _fade_out(self) -> None:
+        """Let what is playing ring out. Whatever plays next then fades in."""
+        if not self._gains.any():
+            return
+        stems = self._reader.read(self.position, self._fade) * self._gains[:, None, None]
+        tail = stems.sum(axis=0) * np.linspace(1, 0, self._fade + 1, dtype=np.float32)[1:]
+        tail[:, : self._tail.shape[1]] += self._tail
+        self._tail, self._gains = tail, np.zeros_like(self._gains)

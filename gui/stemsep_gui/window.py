@@ -1,0 +1,214 @@
+"""The main window: where its parts lie, what is dropped on it, and how it closes."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from PyQt6.QtCore import QSettings, Qt
+from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
+from PyQt6.QtWidgets import QFileDialog, QMainWindow, QSplitter, QStackedWidget
+
+from stemsep.audio.decode import AUDIO_SUFFIXES
+from stemsep.jobs.playlists import PLAYLIST_SUFFIXES
+from stemsep.paths import data_dir
+from stemsep_gui.actions import Actions
+from stemsep_gui.deck.deck import Deck
+from stemsep_gui.deck.takeaway import Takeaway
+from stemsep_gui.dialogs.common import Question
+from stemsep_gui.dialogs.gpu import GpuPanel
+from stemsep_gui.dialogs.settings import SettingsDialog
+from stemsep_gui.dialogs.traktor import TraktorDialog
+from stemsep_gui.frame.download import DownloadBanner
+from stemsep_gui.frame.notice import Notice
+from stemsep_gui.frame.statusbar import StatusBar
+from stemsep_gui.frame.toolbar import Toolbar
+from stemsep_gui.frame.welcome import DropVeil, Welcome
+from stemsep_gui.look.controls import column, frame
+from stemsep_gui.queue.commands import QueueCommands
+from stemsep_gui.queue.rows import Headings
+from stemsep_gui.queue.track import Track
+from stemsep_gui.queue.view import QueueView
+from stemsep_gui.signals import Signal
+from stemsep_gui.workspace import Workspace
+
+ABOUT = (
+    "Splits music into drums, bass, other and vocals with the Demucs models.\n\n"
+    "Free software under the GNU General Public License, version 3 or later."
+)
+
+
+class Window(QMainWindow):
+    ended = Signal()  # it has closed, and no work is left running
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.workspace = workspace = Workspace()
+        self.menus = actions = Actions(self)
+        self.toolbar = Toolbar(workspace, actions)
+        self.download = DownloadBanner(workspace)
+        self.welcome = Welcome(actions)
+        self.deck = Deck(workspace, actions)
+        self.queue = QueueView(workspace.model, workspace.covers)
+        self.notice = Notice()
+        self.status = StatusBar(workspace, actions, self.deck.player)
+        self.gpu = GpuPanel(self, workspace)
+        self._takeaway = Takeaway(self.deck, workspace, actions)
+        self._commands = QueueCommands(self.queue, workspace, actions)
+        self._layout = QSettings(str(data_dir() / "layout-v1.ini"), QSettings.Format.IniFormat)
+        self._may_close = False
+        self._lay_out()
+        self._connect()
+
+    def start(self, paths: Sequence[Path] = ()) -> None:
+        self.workspace.restored.connect(lambda: self.open_paths(paths))
+        self.workspace.start()
+        self.deck.player.start()
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        collections = [path for path in paths if path.suffix.lower() == ".nml"]
+        if others := [path for path in paths if path not in collections]:
+            self.workspace.intake.add(others)
+        for path in collections:
+            TraktorDialog(self, self.workspace, path).present()
+
+    def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
+        if event and event.source() is None and _dropped(event):
+            event.setDropAction(Qt.DropAction.CopyAction)  # a move would delete the track
+            event.accept()
+            self._veil.setGeometry(self._pages.rect())
+            self._veil.show()
+            self._veil.raise_()
+
+    def dragLeaveEvent(self, event: QDragLeaveEvent | None) -> None:
+        self._veil.hide()
+
+    def dropEvent(self, event: QDropEvent | None) -> None:
+        self._veil.hide()
+        if event:
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+            self.open_paths(_dropped(event))
+
+    def closeEvent(self, event: QCloseEvent | None) -> None:
+        background = self.workspace.background
+        busy = self.workspace.runner.busy or self._takeaway.busy or self.gpu.busy
+        if event and busy and not self._may_close:
+            event.ignore()
+            self._ask_to_close()
+        elif not background.closing:
+            self._layout.setValue("geometry", self.saveGeometry())
+            self._layout.setValue("split", self._split.saveState())
+            self.gpu.close()
+            self.deck.player.close()
+            background.cancel_all()
+            background.ended.connect(self._end_when_idle)
+            self._end_when_idle()
+
+    def close_without_asking(self) -> None:
+        self._may_close = True
+        self.close()
+
+    def _ask_to_close(self) -> None:
+        text = (
+            "Finished tracks stay, and so does the queue. "
+            "The track in progress starts over next time, and no partial file is left."
+        )
+        question = Question(self, "Stop working and quit?", text, "Quit", "Keep working")
+        question.accepted.connect(self.close_without_asking)
+        question.present()
+
+    def _end_when_idle(self) -> None:
+        if self.workspace.background.idle:
+            try:
+                self.workspace.close()
+            finally:
+                self.ended.emit()
+
+    def _lay_out(self) -> None:
+        self._split = QSplitter(Qt.Orientation.Vertical)
+        self._split.setChildrenCollapsible(False)
+        self._split.setHandleWidth(1)
+        self._split.addWidget(self.deck)
+        self._split.addWidget(frame(column(Headings(self.queue), self.queue, spacing=0)))
+        self._split.setSizes([5800, 4200])
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.welcome)
+        self._pages.addWidget(self._split)
+        self._veil = DropVeil(self._pages)
+        parts = column(
+            self.toolbar, self.download, self._pages, self.notice, self.status, spacing=0
+        )
+        parts.setStretchFactor(self._pages, 1)
+        self.setCentralWidget(frame(parts))
+        self.setWindowTitle("stemsep")
+        self.setAcceptDrops(True)
+        self.resize(1280, 720)
+        if self._layout.contains("split"):
+            self.restoreGeometry(self._layout.value("geometry"))
+            self._split.restoreState(self._layout.value("split"))
+        self._pages.setFocus()
+
+    def _connect(self) -> None:
+        workspace, actions = self.workspace, self.menus
+        actions.open_files.triggered.connect(self._choose_files)
+        actions.open_folder.triggered.connect(self._choose_folder)
+        actions.open_traktor.triggered.connect(lambda: TraktorDialog(self, workspace).present())
+        actions.settings.triggered.connect(
+            lambda: SettingsDialog(self, workspace.preferences).present()
+        )
+        actions.gpu.triggered.connect(self.gpu.reopen)
+        actions.about.triggered.connect(
+            lambda: Question(self, f"stemsep {version('stemsep')}", ABOUT, "Close", "").present()
+        )
+        actions.quit.triggered.connect(self.close)
+        self.queue.selection_changed.connect(self._follow_selection)
+        self.queue.activated.connect(lambda: self.deck.player.set_playing(True))
+        self.toolbar.search.returnPressed.connect(self.queue.setFocus)
+        self.toolbar.escape.activated.connect(self.queue.setFocus)
+        workspace.model.edited.connect(self._show_page)
+        workspace.preferences.changed.connect(self._show_page)
+        workspace.intake.opened.connect(self._show_opened)
+        workspace.background.failed.connect(self.notice.tell_problem)
+        workspace.runner.halted.connect(self.notice.tell_problem)
+        workspace.playlists.written.connect(self.notice.tell_playlists)
+        self._takeaway.started.connect(self.notice.tell_busy)
+        self._takeaway.written.connect(self.notice.tell_saved)
+        self._show_page()
+
+    def _show_page(self) -> None:
+        out = self.workspace.preferences.choices.out
+        self.welcome.destination.setText(f"Stems are saved in {out}")
+        shown = self.workspace.model.shown
+        page = self._split if self.workspace.model.tracks else self.welcome
+        if page is not self._pages.currentWidget():
+            self._pages.setCurrentWidget(page)
+            self.queue.setFocus()
+            self.queue.select(shown[:1], next(iter(shown), None))
+
+    def _follow_selection(self) -> None:
+        """A search may hide the deck's track. Only removing it empties the deck."""
+        track = self.queue.current
+        if track or self.deck.track not in self.workspace.model.tracks:
+            self.deck.show_track(track)
+
+    def _show_opened(self, tracks: list[Track]) -> None:
+        self.toolbar.search.clear()
+        if not self.deck.player.playing:
+            self.queue.select(tracks[:1], tracks[0])
+
+    def _choose_files(self) -> None:
+        suffixes = sorted({*AUDIO_SUFFIXES, *PLAYLIST_SUFFIXES, ".nml"})
+        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in suffixes)
+        kinds = f"Tracks and playlists ({patterns});;All files (*)"
+        options = QFileDialog.Option.HideNameFilterDetails
+        names, _ = QFileDialog.getOpenFileNames(self, "Open tracks", "", kinds, options=options)
+        self.open_paths([Path(name) for name in names])
+
+    def _choose_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Open a folder of tracks"):
+            self.open_paths([Path(folder)])
+
+
+def _dropped(event: QDropEvent) -> list[Path]:
+    urls = data.urls() if (data := event.mimeData()) else []
+    return [Path(url.toLocalFile()) for url in urls if url.isLocalFile()]

@@ -1,0 +1,108 @@
+"""Everything behind the window, joined up: the queue, its file, its runner and the settings."""
+
+from collections.abc import Collection
+from functools import partial
+
+from PyQt6.QtCore import QObject, QTimer
+
+from stemsep.audio import kept
+from stemsep.jobs.publish import sweep
+from stemsep_gui.background import Background, Problem, Task
+from stemsep_gui.look.words import counted
+from stemsep_gui.preferences import Preferences
+from stemsep_gui.queue import saved
+from stemsep_gui.queue.covers import Covers
+from stemsep_gui.queue.host import Host
+from stemsep_gui.queue.intake import Intake
+from stemsep_gui.queue.model import QueueModel
+from stemsep_gui.queue.playlists import Playlists, Request
+from stemsep_gui.queue.runner import Runner
+from stemsep_gui.queue.track import State, Track
+from stemsep_gui.signals import Signal
+
+SAVE_AFTER = 500  # milliseconds
+
+
+class Workspace(QObject):
+    restored = Signal()  # the last session's queue is back
+    store_cleared = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.background = Background()
+        self.preferences = Preferences()
+        self.model = QueueModel()
+        self.covers = Covers(self.background)
+        self.host = Host(self.preferences, self.background)
+        self.runner = Runner(self.model, self.host, self.preferences, self.background)
+        self.intake = Intake(self.model, self.preferences, self.background)
+        self.playlists = Playlists(self.model, self.background)
+        self.listened: Track | None = None  # its stems stay in the store
+        self._may_save = False
+        self._saving: Task | None = None
+        self._save_timer = QTimer(self)
+        self._save_timer.setSingleShot(True)
+        self._save_timer.timeout.connect(self._save)
+        self.model.edited.connect(self._save_soon)
+        self.runner.settled.connect(self._trim_store)
+
+    def start(self) -> None:
+        self.background.run(lambda task: saved.read_queue(), self._restore, self._start_unsaved)
+        self.background.run(lambda task: sweep())
+        if self.preferences.problem:
+            self.background.failed.emit(Problem(self.preferences.problem))
+
+    def remove(self, tracks: Collection[Track]) -> None:
+        """From the queue only; no file is touched."""
+        self.runner.cancel(tracks)
+        self.model.remove(tracks)
+
+    def close(self) -> None:
+        """Once the background is idle."""
+        self._save_timer.stop()
+        self.host.close()
+        if self._may_save:
+            saved.write_queue(self.model.tracks, self._requests())
+
+    def _restore(self, last: saved.Saved) -> None:
+        # Nobody wants the fans to start because they opened a window.
+        self.runner.set_paused(any(track.state == State.WAITING for track in last.tracks))
+        self.playlists.requests = [Request(**each) for each in last.playlists]
+        self.model.append(last.tracks)
+        self._may_save = True
+        if last.damaged:
+            lost, copy = counted(last.damaged, "row"), saved.queue_path().with_suffix(".damaged")
+            self.background.failed.emit(Problem(f"{lost} of the queue could not be read: {copy}"))
+        self._begin()
+
+    def _start_unsaved(self, problem: Problem) -> None:
+        self.background.failed.emit(problem)
+        self._begin()
+
+    def _begin(self) -> None:
+        self.intake.describe()
+        self.intake.follow_watch_folder()
+        self.preferences.changed.connect(self.intake.follow_watch_folder)
+        self.preferences.changed.connect(self._trim_store)
+        self.restored.emit()
+        self._trim_store()
+
+    def _requests(self) -> list[dict[str, object]]:
+        return [vars(request) for request in self.playlists.requests]
+
+    def _save_soon(self) -> None:
+        if self._may_save and not self._save_timer.isActive():
+            self._save_timer.start(SAVE_AFTER)
+
+    def _save(self) -> None:
+        if self._saving and self._saving.running:
+            self._save_soon()
+        else:
+            write = partial(saved.write_queue, list(self.model.tracks), self._requests())
+            self._saving = self.background.run(lambda task: write())
+
+    def _trim_store(self) -> None:
+        needed = [self.listened, *self.model.in_state(State.WORKING)]
+        spare = [track.entry for track in needed if track and track.entry]
+        limit = self.preferences.store_gb * 10**9
+        self.background.run(lambda task: kept.trim(limit, spare))
