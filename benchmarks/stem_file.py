@@ -2,7 +2,9 @@
 
     python benchmarks/stem_file.py SONG [--minutes 4]
 
-Each row is a process of its own. The song is looped, and all five tracks hold it.
+Each row is a process of its own. The song is looped, and all five tracks hold it. "With the gain"
+adds what a job does around the writer: it finds the peaks, and decodes what may clip. There the
+song is brought to full scale, so all five tracks are decoded, which is the worst case.
 """
 
 import argparse
@@ -16,14 +18,22 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import av
+import numpy as np
 import psutil
 
-from stemsep.audio.blocks import BLOCK_FRAMES, reblocked, resampled
+from stemsep.audio.blocks import BLOCK_FRAMES, reblocked
 from stemsep.audio.compress import float_frame
 from stemsep.audio.decode import open_source
+from stemsep.audio.tags import Tags
+from stemsep.engine.resample import resampled
+from stemsep.jobs.stem_writing import StemWriter
+from stemsep.options import Output
+from stemsep.progress import Watcher
 from stemsep.traktor.metadata import SAMPLE_RATE, TRACKS
 from stemsep.traktor.stemfile import AAC_BITRATE, AAC_OPTIONS, StemFormat, write_stem_file
 from stemsep_models.model import Samples
+
+BARE, WITH_GAIN = "five bare encodes", "with the gain"
 
 
 def bare_encode(blocks: Iterator[Samples]) -> None:
@@ -37,7 +47,7 @@ def bare_encode(blocks: Iterator[Samples]) -> None:
     encoder.encode(None)
 
 
-def measure(song: Path, minutes: float, bare: bool) -> tuple[float, float, float]:
+def measure(song: Path, minutes: float, name: str) -> tuple[float, float, float]:
     """CPU seconds, wall seconds and peak megabytes."""
     with open_source(song) as source:
         stream = resampled(source.blocks(), source.info.sample_rate, SAMPLE_RATE)
@@ -54,9 +64,18 @@ def measure(song: Path, minutes: float, bare: bool) -> tuple[float, float, float
     threading.Thread(target=watch, daemon=True).start()
     with tempfile.TemporaryDirectory() as folder:
         cpu, wall = time.process_time(), time.perf_counter()
-        if bare:
+        if name == BARE:
             for track in tracks:
                 bare_encode(track)
+        elif name == WITH_GAIN:
+            scale = 1 / max(float(np.abs(block).max()) for block in loop)
+
+            def blocks() -> Iterator[Samples]:
+                for block in islice(cycle(loop), count):
+                    yield np.broadcast_to(block * scale, (len(TRACKS), *block.shape))
+
+            writer = StemWriter(Output(format="stem"))
+            writer.write(Path(folder, "song.stem.mp4"), blocks, Tags(), "int16", Watcher())
         else:
             write_stem_file(Path(folder, "song.stem.mp4"), tracks, StemFormat())
         done.set()
@@ -71,17 +90,13 @@ def main() -> None:
         "--longer", type=float, default=4, help="the last row's length, as a factor"
     )
     args = parser.parse_args()
-    rows = [
-        ("five bare encodes", 1, True),
-        ("Stem file", 1, False),
-        ("Stem file", args.longer, False),
-    ]
+    rows = [(BARE, 1), ("Stem file", 1), (WITH_GAIN, 1), (WITH_GAIN, args.longer)]
     print(f"{'':18}{'minutes':>8}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}{'CPU / bare':>12}")
     baseline = None
-    for name, factor, bare in rows:
+    for name, factor in rows:
         minutes = args.minutes * factor
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            cpu, wall, peak = process.submit(measure, args.song, minutes, bare).result()
+            cpu, wall, peak = process.submit(measure, args.song, minutes, name).result()
         baseline = baseline or cpu
         ratio = cpu / factor / baseline
         print(f"{name:18}{minutes:8.1f}{cpu:8.1f}{wall:8.1f}{peak:9.0f}{ratio:12.2f}")

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -59,15 +59,17 @@ def pack(
     _tell(result, as_json)
 
 
-@with_some_settings(
-    {"format", "flac", "mp3", "mp3_bitrate", "int16", "int24", "float32", "clip_mode"}
-)
+@with_some_settings({"flac", "mp3", "mp3_bitrate", "int16", "int24", "float32", "clip_mode"})
 def unpack(
     settings: Settings,
-    files: Annotated[list[Path], Argument(metavar="FILE.stem.mp4...")],
+    files: Annotated[list[Path], Argument(metavar="FILE...")],
     out: Annotated[
         Path, Option("-o", "--out", metavar="DIR", help="The tracks go in DIR/NAME.")
     ] = Path(),
+    format: Annotated[
+        Literal["wav", "aiff", "flac", "mp3"] | None,
+        Option(case_sensitive=False, help="Default: wav."),
+    ] = None,
     force: Replace = False,
     as_json: flags.Json = False,
 ) -> None:
@@ -76,8 +78,8 @@ def unpack(
     from stemsep.jobs.unpack import unpack
 
     output, failed = settings.output, False
-    if output.format == "stem":  # the stored default of someone who makes Stem files
-        output = replace(output, format="wav")
+    if format or output.format == "stem":  # which may be the stored default
+        output = replace(output, format=format or "wav")
     for path in files:
         try:
             with Display(path.name) as display:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from stemsep.audio.blocks import resampled
 from stemsep.audio.decode import AUDIO_SUFFIXES, Source, open_source
 from stemsep.audio.store import Entry, temporary_entry
 from stemsep.audio.tags import Tags, read_tags
+from stemsep.engine.resample import resampled
 from stemsep.errors import StemsepError, UsageError
 from stemsep.jobs.disks import write_errors
 from stemsep.jobs.job import Result

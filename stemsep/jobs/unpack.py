@@ -19,7 +19,6 @@ from stemsep.jobs.job import Result
 from stemsep.jobs.naming import safe_name
 from stemsep.jobs.pack import check_free
 from stemsep.jobs.publish import publishing
-from stemsep.jobs.records import fold
 from stemsep.options import Output
 from stemsep.progress import Watcher
 from stemsep.traktor.metadata import TRACKS
@@ -32,26 +31,26 @@ _PARTS = (MIX, *TRACKS[1:])
 def unpack(
     path: Path, folder: Path, output: Output, watcher: Watcher, *, force: bool = False
 ) -> Result:
-    """Write `folder/NAME/master.wav` and a file for each stem, under the name that it has.
+    """Write master, drums, bass, other and vocals into `folder/NAME`, whatever their own names.
 
     Raises StemsepError or Cancelled, and then leaves nothing behind.
     """
     if output.format == "stem":
         raise UsageError("A Stem file unpacks to wav, aiff, flac or mp3, not to stem.")
     started, stem_file = time.monotonic(), open_stem_file(path)
-    name, names = re.sub(r"\.stem$", "", path.stem, flags=re.IGNORECASE), _names(stem_file)
-    paths = {each: folder / safe_name(name) / f"{each}.{output.format}" for each in names}
+    name = re.sub(r"\.stem$", "", path.stem, flags=re.IGNORECASE)
+    paths = {each: folder / safe_name(name) / f"{each}.{output.format}" for each in TRACKS}
     check_free(list(paths.values()), [path], force=force)
     with open_source(path) as source:
         depth = source.info.depth if output.depth == "source" else output.depth
     encoding = Encoding(output.format, depth, stem_file.sample_rate, output.mp3_bitrate)
-    check_fits(paths[names[0]], encoding, stem_file.frames)
+    check_fits(paths[TRACKS[0]], encoding, stem_file.frames)
     with write_errors(folder), temporary_entry() as entry:
         entry.require_space(stem_file.frames, len(_PARTS))
         entry.fill(_PARTS, _blocks(stem_file, watcher))
         room = headroom(max(entry.peak([part]) for part in _PARTS), encoding, output.clip_mode)
         with publishing(paths) as partial:
-            files = {partial[each]: [part] for each, part in zip(names, _PARTS, strict=True)}
+            files = {partial[each]: [part] for each, part in zip(TRACKS, _PARTS, strict=True)}
             write_stems(entry, files, encoding, room.gain, watcher)
             title = stem_file.tags.title or name
             titles = [title, *(f"{title} ({label.name})" for label in stem_file.labels)]
@@ -65,13 +64,6 @@ def unpack(
         seconds=time.monotonic() - started,
         warnings=list(room.warnings),
     )
-
-
-def _names(stem_file: StemFile) -> list[str]:
-    names = [safe_name(label.name.lower()) for label in stem_file.labels]
-    if len({TRACKS[0], *map(fold, names)}) < len(TRACKS):
-        names = [f"{number} {name}" for number, name in enumerate(names, 1)]
-    return [TRACKS[0], *names]
 
 
 def _blocks(stem_file: StemFile, watcher: Watcher) -> Iterator[Samples]:

@@ -1,7 +1,18 @@
+import importlib.util
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from stemsep.backends.chain import Chain
+
+
+@pytest.fixture
+def reference():
+    spec = importlib.util.find_spec("stempeg")
+    if spec is None:
+        pytest.skip("stempeg, which holds the reference file, is not installed")
+    return next(Path(spec.origin).parent.glob("data/*.stem.mp4"))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """`stemsep pack`, `unpack` and `inspect`"""
 
 import json
+from pathlib import Path
 from threading import Event
 
 import numpy as np
@@ -15,7 +16,7 @@ from stemsep.options import Output
 from stemsep.progress import Watcher
 from tests.support import audio_files as files
 from tests.support.command import stemsep
-from tests.support.stem_files import tracks_of
+from tests.support.stem_files import PRIMING, raw_tracks, tracks_of
 
 NAMES = ("drums", "bass", "other", "vocals")
 STEMS = [np.rint(files.music(70_000, seed=seed) * 8192) / 32768 for seed in range(4)]
@@ -57,15 +58,15 @@ def test_a_master_of_another_rate_and_length_gives_the_tags(stems, tmp_path):
     ]
 
 
-def test_names_in_a_file_cannot_lead_out_or_collide(stems, tmp_path):
-    stemsep("pack", *stems, "-o", tmp_path / "x", "--stem-names", "../up,Synth,SYNTH,Master")
-    (result,) = stemsep(
-        "unpack", tmp_path / "x.stem.mp4", "-o", tmp_path, "--flac", "--json"
-    ).results
-    assert sorted(path.stem for path in (tmp_path / "x").glob("*.flac")) == [
-        *("1 .._up", "2 synth", "3 synth", "4 master", "master")
-    ]
-    assert len(result["outputs"]) == 5
+def test_the_reference_file_is_inspected_unpacked_and_packed_again(reference, tmp_path):
+    outcome = stemsep("inspect", reference)
+    assert (outcome.status, "5 Vox        #56B4E9  AAC, 44100 Hz" in outcome.out) == (0, True)
+    (result,) = stemsep("unpack", reference, "-o", tmp_path, "--format", "FLAC", "--json").results
+    vocals = Path(result["outputs"]["vocals"])
+    assert (vocals.name, read_tags(vocals).title[-5:]) == ("vocals.flac", "(Vox)")
+    expected = raw_tracks(reference)[4, :, PRIMING:] * result["gain"]
+    assert files.snr(expected, read(vocals)) > 60
+    assert stemsep("pack", vocals.parent, "-o", tmp_path).status == 0
 
 
 def test_nothing_is_replaced_without_force(stems, tmp_path):

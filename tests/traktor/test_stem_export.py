@@ -21,7 +21,6 @@ from tests.support import audio_files as files
 from tests.support.command import stemsep
 from tests.support.stem_files import raw_tracks, tracks_of
 from tests.traktor import test_stem_file as container
-from tests.traktor.test_stem_file import reference  # noqa: F401 - a fixture
 
 
 def export(source, *flags):
@@ -52,7 +51,7 @@ def test_resampled_stems_add_up_to_the_master(tmp_path, flags):
 
 @container.needs_ffprobe
 @pytest.mark.parametrize("codec", ["aac", "alac"])
-def test_the_commands_files_pass_the_containers_checks(tmp_path, pass_through, reference, codec):  # noqa: F811
+def test_the_commands_files_pass_the_containers_checks(tmp_path, pass_through, reference, codec):
     source = files.write(tmp_path / f"{codec}.flac", container.TRACKS[0])
     write_tags(source, container.TAGS)
     names = ",".join(label.name for label in container.LABELS)

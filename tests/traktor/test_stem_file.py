@@ -1,6 +1,5 @@
 """Our Stem files, as seen by code that shares nothing with the writer."""
 
-import importlib.util
 import json
 import shutil
 import struct
@@ -41,14 +40,6 @@ def ours(request, tmp_path_factory):
     return write(path, codec=request.param, labels=LABELS, tags=TAGS)
 
 
-@pytest.fixture
-def reference():
-    spec = importlib.util.find_spec("stempeg")
-    if spec is None:
-        pytest.skip("stempeg, which holds the reference file, is not installed")
-    return next(Path(spec.origin).parent.glob("data/*.stem.mp4"))
-
-
 def walk(data, prefix=""):
     """Every box as (path, payload)."""
     while data:
@@ -81,8 +72,10 @@ def test_mixxx_checklist(ours):
     with av.open(str(ours)) as container:
         streams = container.streams.audio
         assert [stream.index for stream in streams] == [0, 1, 2, 3, 4]
-        kinds = {(s.name, s.channels, s.rate, s.duration, s.start_time) for s in streams}
-    assert kinds == {(ours.name.split(".")[0], 2, 44100, 2112 + FRAMES, 0)}
+        assert {(s.duration, s.start_time) for s in streams} == {(2112 + FRAMES, 0)}
+        codecs = [stream.codec_context for stream in streams]
+        kinds = {(codec.name, codec.channels, codec.sample_rate) for codec in codecs}
+    assert kinds == {(ours.name.split(".")[0], 2, 44100)}
     headers = [(box[3], box[34:36]) for box in payloads(ours, "moov/trak/tkhd")]
     assert headers == [(1, b"\0\0")] + 4 * [(0, b"\0\0")]
     assert not payloads(ours, "moov/trak/edts")
