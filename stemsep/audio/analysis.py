@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from stemsep.audio.blocks import reblocked, resampled
+from stemsep.audio.blocks import reblocked
+from stemsep.engine.resample import resampled
 from stemsep.errors import UsageError
 from stemsep_models.model import Samples
 

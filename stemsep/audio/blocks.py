@@ -51,18 +51,3 @@ def reblocked(blocks: Iterable[Samples], frames: int) -> Iterator[Samples]:
                 out, filled = np.empty((2, frames), np.float32), 0
     if filled:
         yield out[:, :filled].copy()
-
-
-def resampled(blocks: Iterable[Samples], rate: int, new_rate: int) -> Iterator[Samples]:
-    """The same sound at another rate, with no delay."""
-    if rate == new_rate:
-        yield from blocks
-        return
-    import soxr
-
-    resampler = soxr.ResampleStream(rate, new_rate, 2, dtype="float32", quality="HQ")
-    for block in blocks:
-        if (out := resampler.resample_chunk(np.ascontiguousarray(block.T))).size:
-            yield out.T
-    if (out := resampler.resample_chunk(np.zeros((0, 2), np.float32), last=True)).size:
-        yield out.T

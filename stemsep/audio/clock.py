@@ -8,7 +8,7 @@ _MAX_GAP_SECONDS = 600  # a longer jump is a new clock, not lost audio
 
 class Clock:
     def __init__(self, stream: AudioStream, demuxer: str) -> None:
-        self._rate = rate = stream.rate
+        self._rate = rate = stream.codec_context.sample_rate
         self._scale = float((stream.time_base or 0) * rate)
         # How far the timestamps of healthy files stray. Those of recorded video also drift.
         strays = {"flac": 0, "ogg": max(1100, rate // 30), "matroska": rate // 20}

@@ -11,8 +11,8 @@ import numpy as np
 from av.audio.stream import AudioStream
 
 from stemsep.audio import mpeg
-from stemsep.audio.blocks import resampled
 from stemsep.audio.pcm import quantize
+from stemsep.engine.resample import resampled
 from stemsep_models.model import Samples
 
 BITEXACT = {"fflags": "+bitexact"}
@@ -24,7 +24,7 @@ def write_flac(file: BinaryIO, blocks: Iterable[Samples], sample_rate: int, bits
     with av.open(file, "w", format="flac", container_options=BITEXACT) as container:
         stream = container.add_stream("flac", rate=sample_rate, layout="stereo")
         assert isinstance(stream, AudioStream)
-        stream.format = av.AudioFormat("s16" if bits == 16 else "s32")
+        stream.codec_context.format = av.AudioFormat("s16" if bits == 16 else "s32")
         frames = (integer_frame(block, bits) for block in blocks)
         for packet in encoded(stream, frames):
             container.mux(packet)
@@ -46,8 +46,9 @@ def write_mp3(file: BinaryIO, blocks: Iterable[Samples], sample_rate: int, bitra
     with av.open(file, "w", format="mp3", container_options=options) as container:
         stream = container.add_stream("libmp3lame", rate=rate, layout="stereo")
         assert isinstance(stream, AudioStream)
-        stream.format = av.AudioFormat("fltp")
-        stream.bit_rate = 1000 * min(bitrate, _LOW_RATE_TOP_BITRATES.get(rate, bitrate))
+        stream.codec_context.format = av.AudioFormat("fltp")
+        bitrate = min(bitrate, _LOW_RATE_TOP_BITRATES.get(rate, bitrate))
+        stream.codec_context.bit_rate = 1000 * bitrate
         for packet in encoded(stream, frames()):
             container.mux(packet)
     # FFmpeg records the padding of the last frame only, though it may begin in the one before.
@@ -80,9 +81,9 @@ def integer_frame(block: Samples, bits: int) -> av.AudioFrame:
 def encoded(
     stream: AudioStream, frames: Iterable[av.AudioFrame]
 ) -> Iterator[av.Packet[AudioStream]]:
-    position = 0
+    rate, position = stream.codec_context.sample_rate, 0
     for frame in frames:
-        frame.sample_rate, frame.time_base = stream.rate, Fraction(1, stream.rate)
+        frame.sample_rate, frame.time_base = rate, Fraction(1, rate)
         frame.pts = position
         position += frame.samples
         yield from stream.encode(frame)

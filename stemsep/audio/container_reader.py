@@ -21,9 +21,9 @@ _ASF_DRM = (
     bytes.fromhex("fbb3112223bdd211b4b700a0c955fc6e"),
     bytes.fromhex("14e68a292226174cb935dae07ee9289c"),
 )
-# PyAV 18, the last for Python 3.11, must be told to put up with tags that are not UTF-8.
+# PyAV 18, the last for Python 3.11, must be told to keep tags that are not UTF-8, as 19 does.
 _LENIENT: dict[str, Any] = (
-    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 )
 _DRM = "is protected by DRM, which only its store's player can read; use a copy without DRM"
 
@@ -58,6 +58,7 @@ class ContainerReader:
             decoder.options = {"err_detect": "crccheck+explode"}
         self._rate = decoder.sample_rate
         self.delay = stem_priming(self._stream) if is_stem_file else 0
+        self._has_gapless_tag = demuxer == "mov" and "iTunSMPB" in self._container.metadata
         self._stated = self._stated_frames()
         self._count = self._last_size = self._largest_size = self._last_packet_end = 0
         self._ends_badly = False
@@ -120,13 +121,18 @@ class ContainerReader:
                 if packet.size:
                     sizes = sizes[1], packet.size
                     self._last_packet_end = (packet.pts or 0) + (packet.duration or 0)
-                    # A copy lacks FFmpeg's own order to trim.
-                    yield av.Packet(bytes(packet)) if self._extent.frames else packet
+                    yield _untrimmed(packet) if self._is_ours_to_trim(packet) else packet
         except av.FFmpegError:
             self._ends_badly = True
         yield None
         if self._demuxer == "ac3" and sizes[1] < sizes[0] - 2:  # its decoder hides a partial frame
             self._ends_badly = True
+
+    def _is_ours_to_trim(self, packet: av.Packet[Any]) -> bool:
+        """FFmpeg 9 cuts the padding twice if both an iTunes tag and the packets' times state it."""
+        if self._has_gapless_tag:
+            return (packet.pts or 0) > (self._stream.start_time or 0)
+        return bool(self._extent.frames)
 
     def _exact_frames(self) -> int:
         """An MP4's edit list may be rounded to milliseconds, while its packets' times are exact."""
@@ -134,11 +140,7 @@ class ContainerReader:
         ticks = self._last_packet_end - (stream.start_time or 0)
         end = round(ticks * (stream.time_base or 0) * self._rate)
         is_rounded = abs(stated - round(stated / per_ms) * per_ms) < 1
-        if (
-            is_rounded
-            and abs(end - stated) <= per_ms
-            and "iTunSMPB" not in self._container.metadata
-        ):
+        if is_rounded and abs(end - stated) <= per_ms and not self._has_gapless_tag:
             return end
         return stated
 
@@ -164,6 +166,13 @@ def stem_priming(stream: AudioStream) -> int:
     return 0 if has_edit_list or stream.start_time else mp4.STEM_PRIMING
 
 
+def _untrimmed(packet: av.Packet[Any]) -> av.Packet[Any]:
+    """A copy lacks FFmpeg's own order to trim."""
+    copy: av.Packet[Any] = av.Packet(bytes(packet))
+    copy.pts, copy.duration = packet.pts, packet.duration
+    return copy
+
+
 def _choose_stream(container: InputContainer, *, first: bool) -> AudioStream:
     streams = container.streams.audio
     if not streams:
@@ -179,7 +188,8 @@ def _is_lossless(stream: AudioStream) -> bool:
 
 
 def _depth(stream: AudioStream) -> SampleDepth:
-    sample = stream.format
+    sample = stream.codec_context.format
+    assert sample is not None
     if stream.codec_context.name.startswith("dsd"):
         return "int24"
     if sample.name.startswith(("flt", "dbl")):

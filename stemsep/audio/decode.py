@@ -9,8 +9,9 @@ from typing import BinaryIO, Self
 
 import numpy as np
 
-from stemsep.audio import blocks, sniff
+from stemsep.audio import blocks, mpeg, sniff
 from stemsep.audio.reader import MAX_PADDING, Damage, Reader, SourceInfo, Unreadable
+from stemsep.engine.resample import resampled
 from stemsep.errors import StemsepError
 from stemsep_models.model import Samples
 
@@ -69,7 +70,7 @@ class Source:
     def _at_one_rate(self) -> Iterator[Samples]:
         for rate, run in groupby(self._runs(), key=lambda pair: pair[0]):
             _check_rate(rate)
-            yield from blocks.resampled((block for _, block in run), rate, self.info.sample_rate)
+            yield from resampled((block for _, block in run), rate, self.info.sample_rate)
 
     def _runs(self) -> Iterator[tuple[int, Samples]]:
         from stemsep.audio.frames import gathered
@@ -139,6 +140,12 @@ def _choose_reader(file: BinaryIO) -> Reader:
         return ContainerReader(file, start, demuxer)
     if (first := sniff.first_mpeg_frame(file, start, MAX_JUNK)) is not None:
         return MpegReader(file, first)
+    file.seek(start)
+    if mpeg.is_free_format(file.read(_QUICK_JUNK)):
+        raise Unreadable(
+            "is a free-format MP3, which stemsep cannot decode; "
+            "convert it to WAV first, for example with `lame --decode`"
+        )
     if start:
         raise Unreadable("has tags but no audio that can be decoded; it may be cut short")
     file.seek(0)

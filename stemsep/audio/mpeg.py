@@ -8,10 +8,13 @@ import os
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import combinations
 from typing import BinaryIO
 
 DECODER_DELAY = 529
+_LAME_DELAY = 576
 _SYNC = re.compile(rb"\xff(?=[\xe2-\xe5\xf2-\xf5\xfa-\xfd][\x10-\xeb])")
+_FREE_FORMAT = re.compile(rb"\xff[\xe2-\xe5\xf2-\xf5\xfa-\xfd][\0-\x0b]")
 _RATES = {3: (44100, 48000, 32000), 2: (22050, 24000, 16000), 0: (11025, 12000, 8000)}
 _MPEG1_BITRATES = {
     2: (32, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384),
@@ -70,11 +73,13 @@ def parse_info(data: bytes) -> InfoFrame | None:
     if not data.startswith((b"LAME", b"Lavf", b"Lavc", b"L3.9", b"GOGO"), position):
         return InfoFrame(fields.get(1), fields.get(2))
     delay, padding = divmod(_number(data, position + 21, 3), 1 << 12)
+    if data.startswith(b"Lav", position) and delay == _LAME_DELAY - DECODER_DELAY:
+        delay = _LAME_DELAY  # below 32 kHz, FFmpeg 9 records only what falls in the first frame
     return InfoFrame(fields.get(1), fields.get(2), delay, padding)
 
 
 def with_length(data: bytes, samples: int) -> bytes:
-    """FFmpeg's header frame `data`, with the padding that leaves exactly `samples` samples."""
+    """FFmpeg's header frame `data`, with the true delay, and the padding that leaves `samples`."""
     frame, info = parse_frame(data[:4]), parse_info(data)
     assert frame and info and info.frames and info.delay is not None
     tag = data.index(b"Lav")
@@ -99,6 +104,21 @@ def find_frames(file: BinaryIO, start: int, stop: int, end: int) -> int | None:
             if _starts_run(data, match.start(), alone=offset + match.start() == start):
                 return offset + match.start()
     return None
+
+
+def is_free_format(head: bytes) -> bool:
+    """Whether `head` holds a run of frames whose headers name no bitrate, and so no size."""
+    starts = {match.start() for match in _FREE_FORMAT.finditer(head)}
+    for first, second in combinations(sorted(starts)[: 4 * _RUN], 2):
+        size, position = second - first, second
+        for _ in range(_RUN - 2):  # a frame may have one byte of padding
+            following = starts & {position + size - 1, position + size, position + size + 1}
+            if not following:
+                break
+            position = min(following)
+        else:
+            return True
+    return False
 
 
 def after_id3(file: BinaryIO, position: int = 0) -> int:

@@ -213,7 +213,9 @@ def _ffmpeg(file: BinaryIO) -> Iterator[_Found]:
     demuxer, start = sniff.container(file)
     try:
         with open_container(sniff.view(file, start), demuxer) as container:
-            found = _Found("vorbis", list(container.metadata.items()))
+            found = _Found("vorbis")
+            for name, text in container.metadata.items():
+                found.texts.append((name, _legacy_text(text.encode(errors="surrogateescape"))))
             covers = [s for s in container.streams if Disposition.attached_pic in s.disposition]
             packets: Iterable[av.Packet[Any]] = container.demux(covers) if covers else ()
             found.pictures += [

@@ -1,4 +1,4 @@
-"""Sample-rate conversion of a stream, with no delay and an exact length."""
+"""Sample-rate conversion of a stream, with no delay."""
 
 from collections.abc import Iterable, Iterator
 
@@ -12,19 +12,29 @@ def resampled_frames(frames: int, source_rate: int, target_rate: int) -> int:
     return -(-frames * target_rate // source_rate)
 
 
+def resampled(blocks: Iterable[Samples], source_rate: int, target_rate: int) -> Iterator[Samples]:
+    """Convert blocks [..., time]. The length is rounded to the nearest frame."""
+    if source_rate == target_rate:
+        return iter(blocks)
+    return (block for block in _converted(blocks, source_rate, target_rate, 0) if block.size)
+
+
 def resample(
     blocks: Iterable[Samples], source_rate: int, target_rate: int, frames: int
 ) -> Iterator[Samples]:
     """Convert blocks [..., time], and give exactly `frames` frames in all."""
     if source_rate != target_rate:
-        blocks = _converted(blocks, source_rate, target_rate)
+        # soxr rounds the length to the nearest frame; a little silence makes sure of the last one.
+        blocks = _converted(blocks, source_rate, target_rate, source_rate // target_rate + 2)
     for block in blocks:
         if kept := min(frames, block.shape[-1]):
             frames -= kept
             yield block[..., :kept]
 
 
-def _converted(blocks: Iterable[Samples], source_rate: int, target_rate: int) -> Iterator[Samples]:
+def _converted(
+    blocks: Iterable[Samples], source_rate: int, target_rate: int, silent_frames: int
+) -> Iterator[Samples]:
     stream, shape = None, ()
     for block in blocks:
         rows = block.reshape(-1, block.shape[-1])
@@ -33,6 +43,5 @@ def _converted(blocks: Iterable[Samples], source_rate: int, target_rate: int) ->
             shape = block.shape[:-1]
         yield stream.resample_chunk(np.ascontiguousarray(rows.T)).T.reshape(*shape, -1)
     if stream is not None:
-        # soxr rounds the length to the nearest frame; a little silence makes sure of the last one.
-        silence = np.zeros((source_rate // target_rate + 2, len(rows)), np.float32)
+        silence = np.zeros((silent_frames, len(rows)), np.float32)
         yield stream.resample_chunk(silence, last=True).T.reshape(*shape, -1)

@@ -84,7 +84,7 @@ def _decode(container: InputContainer, track: int, start: int) -> Iterator[Sampl
     for other in container.streams:
         if other is not stream:
             other.discard = Discard.all
-    per_tick = (stream.time_base or 1) * stream.rate
+    per_tick = (stream.time_base or 1) * stream.codec_context.sample_rate
     origin = round((stream.start_time or 0) * per_tick)
     position = origin + stem_priming(stream) + start
     end = origin + round((stream.duration or 0) * per_tick)

@@ -99,9 +99,9 @@ class _Encoder:
         self._stream, self._position = stream, 0
         self._bits = format.alac_bits if format.codec == "alac" else None
         if self._bits:
-            stream.format = av.AudioFormat("s16p" if self._bits == 16 else "s32p")
+            stream.codec_context.format = av.AudioFormat("s16p" if self._bits == 16 else "s32p")
         else:
-            stream.bit_rate = AAC_BITRATE
+            stream.codec_context.bit_rate = AAC_BITRATE
             stream.codec_context.options = AAC_OPTIONS | {"flags": "+bitexact"}
 
     def encode(self, block: Samples | None) -> list[av.Packet[AudioStream]]:

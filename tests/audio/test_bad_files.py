@@ -75,6 +75,16 @@ def test_other_files_are_refused(tmp_path, monkeypatch, content, cause):
     assert read_tags(path) == Tags()
 
 
+@pytest.mark.parametrize("id3", ["0", "4"])
+def test_a_free_format_mp3_is_named(tmp_path, id3):
+    path = files.write(tmp_path / "a.mp3", SONG, options={"write_xing": "0", "id3v2_version": id3})
+    data = path.read_bytes()
+    for header in (b"\xff\xfb\xb0", b"\xff\xfb\xb2"):  # 192 kbit/s, with and without padding
+        data = data.replace(header, header[:2] + bytes([header[2] & 0x0F]))
+    path.write_bytes(data)
+    assert "is a free-format MP3" in refusal(path)
+
+
 def test_each_cause_is_named(tmp_path):
     path = tmp_path / "a"
     assert "does not exist" in refusal(path)

@@ -9,6 +9,7 @@ import pytest
 from mutagen import apev2, id3, mp4
 
 from stemsep.audio.decode import looks_like_audio
+from stemsep.audio.tags import read_tags
 from tests.support import audio_files as files
 from tests.support.audio_files import music, snr
 from tests.support.decoding import decode, decode_healthy
@@ -99,6 +100,16 @@ def test_an_mp3_that_was_split_between_frames(tmp_path):
     clean = decode_healthy(path)
     path.write_bytes(path.read_bytes()[10 * 576 :])  # ten frames at 192 kbit/s
     assert np.array_equal(decode_healthy(path)[:, 4 * 1152 :], clean[:, 14 * 1152 :])
+
+
+@pytest.mark.parametrize("kind", ["wav", "aiff", "flac", "mp3", "m4a", "mkv", "avi"])
+def test_tags_that_are_not_utf8(tmp_path, kind):
+    path = files.write(tmp_path / f"a.{kind}", SONG, metadata={"title": "Caf? del Mar"})
+    clean = decode_healthy(path)
+    files.overwrite(path, path.read_bytes().index(b"Caf? del"), "Café".encode("latin-1"))
+    assert np.array_equal(decode_healthy(path), clean)
+    if kind in ("wav", "aiff", "mkv", "avi"):  # the others state their encoding, wrongly here
+        assert read_tags(path).title == "Café del Mar"
 
 
 def test_itunes_gapless_tags(tmp_path):

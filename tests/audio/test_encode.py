@@ -54,6 +54,7 @@ def test_mp3_is_gapless_at_the_nearest_rate(tmp_path, rate, expected):
     samples, info, warnings = decode(path)
     assert (info.sample_rate, warnings) == (expected, [])
     assert snr(music(expected, expected), samples) > 24
+    assert snr(samples, soundfile.read(path)[0].T) > 60  # another decoder reads the header alike
 
 
 @pytest.mark.parametrize("frames", [1, 46, 47, 48, 1105, 1152, 1153, 2304 + 20, 2304 + 600])

@@ -88,9 +88,9 @@ def write(path, samples, rate=44100, kind=None, *, options=None, metadata=None):
         container.metadata.update(metadata or {})
         video = container.add_stream("mpeg4", 25) if kind in _WITH_VIDEO else None
         stream = container.add_stream(codec, rate, layout=layout, format=sample_format)
-        stream.bit_rate = 96000 * len(samples) if rate >= 32000 else 32000 * len(samples)
+        stream.codec_context.bit_rate = (96000 if rate >= 32000 else 32000) * len(samples)
         if video:
-            video.width = video.height = 32
+            video.codec_context.width = video.codec_context.height = 32
             picture = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))
             container.mux([*video.encode(picture), *video.encode(None)])
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", layout)

@@ -11,7 +11,7 @@ def raw_tracks(path):
     tracks = []
     for index in range(5):
         with av.open(str(path)) as container:
-            assert container.streams.audio[index].rate == 44100
+            assert container.streams.audio[index].codec_context.sample_rate == 44100
             samples = np.hstack([frame.to_ndarray() for frame in container.decode(audio=index)])
         tracks.append(
             samples / -np.iinfo(samples.dtype).min if samples.dtype.kind == "i" else samples

@@ -21,6 +21,7 @@ def write_mp3(path, samples, rate, header):
         encoder = marker + 120
         if header == "LAME":
             files.overwrite(path, encoder, b"LAME3.100")
+            files.overwrite(path, encoder + 21, bytes([576 >> 4, data[encoder + 22] & 15]))
         elif header == "Xing":  # no delay field
             files.overwrite(path, marker, b"Xing")
             files.overwrite(path, encoder, bytes(36))
