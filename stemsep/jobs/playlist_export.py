@@ -108,35 +108,43 @@ def _finished_tracks(
 
 
 def _track(conversion: Conversion, key: str, result: Result, volume_id: str | None) -> _Track:
-    source, path = conversion.files[key], result.outputs[STEM_FILE].resolve()
+    source, path = conversion.files[key], result.outputs[STEM_FILE].absolute()
+    entry, facts = conversion.collection.entry(key), _facts(path, Location.from_key(key))
+    is_new = path.resolve() != source
+    if is_new:
+        folder = conversion.destination.folder.absolute()
+        if not path.is_relative_to(folder):
+            raise StemsepError(f"{path} is not in {folder}, where its playlist goes.")
+        location = conversion.location.joined(path.relative_to(folder).parts)
+        offset = _offset(source, conversion.destination.mp3_offset)
+        facts = replace(
+            facts, location=location, volume_id=volume_id, gain=result.gain, offset=offset
+        )
+        key = location.key
+    if is_new or entry is None:
+        entry = stem_entry(Element("ENTRY") if entry is None else entry, facts)
+    title = " - ".join(filter(None, (entry.get("ARTIST"), entry.get("TITLE")))) or path.name
+    return _Track(key, entry, Listed(path.resolve(), title, facts.seconds))
+
+
+def _facts(path: Path, location: Location) -> StemFacts:
     found = inspect_stem_file(path)
-    if not found.tracks or not found.tracks[0].sample_rate:
+    if not found.tracks or not (master := found.tracks[0]).sample_rate:
         raise StemsepError(f"{path} is not a usable Stem file. {' '.join(found.problems)}")
-    master, original = found.tracks[0], conversion.collection.entry(key)
-    facts = StemFacts(
-        location=Location.from_key(key),
+    return StemFacts(
+        location=location,
         size=path.stat().st_size,
         seconds=master.frames / master.sample_rate,
         bitrate=master.bitrate,
         labels=found.labels,
         tags=found.tags,
     )
-    if path != source:
-        destination = conversion.destination
-        location = conversion.location.joined(path.relative_to(destination.folder.resolve()).parts)
-        offset = mp3_offset(source)
-        if offset is not None and destination.mp3_offset is not None:
-            offset = destination.mp3_offset
-        facts = replace(
-            facts, location=location, volume_id=volume_id, gain=result.gain, offset=offset or 0
-        )
-        key = location.key
-    if path == source and original is not None:
-        entry = original
-    else:
-        entry = stem_entry(Element("ENTRY") if original is None else original, facts)
-    title = " - ".join(filter(None, (entry.get("ARTIST"), entry.get("TITLE")))) or path.name
-    return _Track(key, entry, Listed(path, title, facts.seconds))
+
+
+def _offset(source: Path, given: float | None) -> float:
+    if (offset := mp3_offset(source)) is None:
+        return 0
+    return offset if given is None else given
 
 
 def _volume_id(conversion: Conversion) -> str | None:

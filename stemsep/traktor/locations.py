@@ -103,12 +103,13 @@ class Volumes:
 
     def location(self, path: Path) -> Location | None:
         """What the Traktor machine calls `path`, or None if it cannot see it."""
-        path = path.resolve()
+        real = path.resolve()
         for rules in self._rules:
             for old, new in sorted(rules, key=lambda rule: -len(rule[1].parts)):
-                if path.is_relative_to(new):
-                    return old.joined(path.relative_to(new).parts)
-        return self.parse(str(path)) if sys.platform == "win32" else None
+                if real.is_relative_to(new):
+                    return old.joined(real.relative_to(new).parts)
+        # Not the real path, which has lost the letter of a network drive.
+        return self.parse(os.path.normpath(path.absolute())) if sys.platform == "win32" else None
 
     def _as_spelled_on_disk(self, path: Path) -> Path:
         if os.path.lexists(path) or path.parent == path:

@@ -78,7 +78,7 @@ def test_playlists_keep_their_tree_and_order(drive, version):
     assert new[STEM_B].get("TITLE") == '<"Café"> & B'
     assert new[STEM_A].find("LOCATION").get("VOLUMEID") == "0a1b2c3d"
     assert new[STEM_A].find("INFO").get("COMMENT") == 'R&B "edit"\nà deux'
-    assert new[STEM_A].find("INFO").get("PLAYTIME_FLOAT") in ("0.500000", "0.509388")
+    assert new[STEM_A].find("INFO").get("PLAYTIME_FLOAT") == "0.500000"
     assert new[STEM_A].find("CUE_V2").get("START") == "250.000000"
     assert listed(drive / "Stems" / "Gigs & _Co_" / "Warm_up.m3u8") == [
         key.split("/:")[-1] for key in (STEM_B, STEM_A, STEM_B)
@@ -175,6 +175,13 @@ def test_from_linux_to_windows_and_macos(drive, key, old, seen_as, expected):
     ((new_key, new),) = entries_in(drive / "out" / "stems-001.nml").items()
     assert tuple(map(new.find("LOCATION").get, ("VOLUME", "DIR", "VOLUMEID"))) == expected
     assert playlists_in(drive / "out" / "stems-001.nml") == {"Set": [new_key]}
+
+
+def test_a_linked_folder_in_the_output_keeps_its_name(drive):
+    (drive / "Stems").mkdir()
+    (drive / "Stems" / "Link").symlink_to(drive / "Music", target_is_directory=True)
+    convert(drive, ENTRIES, playlist("Set", [A]), flags=["--filename", "Link/{track}.{ext}"])
+    assert list(entries_in(drive / "Stems" / "stems-001.nml")) == ["D:/:Stems/:Link/:a.stem.mp4"]
 
 
 def test_someone_elses_m3u8_stays(drive):
