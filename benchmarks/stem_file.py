@@ -4,7 +4,7 @@
 
 Each row is a process of its own. The song is looped, and all five tracks hold it. "With the gain"
 adds what a job does around the writer: it finds the peaks, and decodes what may clip. There the
-song is brought to full scale, so all five tracks are decoded, which is the worst case.
+song is brought to full scale, so that all five tracks have peaks to check.
 """
 
 import argparse
