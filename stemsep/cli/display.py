@@ -69,6 +69,8 @@ class BatchDisplay:
             if progress.stage == "separate":
                 row.share = progress.done / progress.total
             pace, whole = describe_pace(progress, now - row.since), self._show_whole()
+            if progress.stage == "decode" and len(self._rows) > 1:
+                label, pace = f"Next: {printable(source.name)}", ""  # it waits for the network
             self._bar.update(
                 row.task,
                 description=label,

@@ -52,17 +52,16 @@ def summary(results: Sequence[Result], total: int) -> None:
 
 def print_step(step: Job | Result, as_json: bool) -> None:
     """A line of `--dry-run`."""
-    if isinstance(step, Job):
-        result = Result(input=step.source, status="done", outputs=step.outputs)
-        status, verb = "planned", "separate"
+    if as_json and isinstance(step, Job):
+        print_json(Result(input=step.source, status="done", outputs=step.outputs), status="planned")
+    elif isinstance(step, Job):
+        print(printable(f"separate {step.source} -> {_files(step.outputs)}"))
+    elif as_json:
+        print_json(step)
+    elif step.error:
+        print(printable(f"fail     {_naming(step.input, step.error)}"))
     else:
-        result, status = step, step.status
-        verb = "fail" if step.error else "skip"
-    if as_json:
-        print_json(result, status=status)
-    else:
-        what = _naming(result.input, result.error) if result.error else None
-        print(printable(f"{verb:9}{what or f'{result.input} -> {_files(result.outputs)}'}"))
+        print(printable(f"skip     {step.input} -> {_files(step.outputs)}"))
 
 
 def _naming(source: Path, message: str) -> str:
@@ -77,5 +76,5 @@ def _files(outputs: Mapping[str, Path]) -> str:
     common = _where(outputs)
     if len(outputs) == 1:
         return common
-    names = ", ".join(str(path.relative_to(common)) for path in outputs.values())
+    names = ", ".join(str(path).removeprefix(common + os.sep) for path in outputs.values())
     return f"{common}{os.sep}{{{names}}}"

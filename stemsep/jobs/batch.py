@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from threading import Event
 
+from stemsep.audio.store import temporary_entry
 from stemsep.engine.engine import Engine
 from stemsep.engine.ordered import POLL
 from stemsep.errors import (
@@ -20,11 +21,12 @@ from stemsep.errors import (
     raise_if_cancelled,
 )
 from stemsep.jobs.awake import keep_awake
-from stemsep.jobs.disks import Drives
+from stemsep.jobs.disks import Drives, write_errors
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.plan import Step
 from stemsep.jobs.publish import sweep
 from stemsep.jobs.run import run_job
+from stemsep.paths import cache_dir
 from stemsep.progress import Progress, Watcher
 
 # One track waits for the network and one is in it. The others are being encoded.
@@ -56,6 +58,8 @@ def run_batch(steps: Sequence[Step], engine: Engine, listener: Listener) -> list
     Raises one of STOPPING, or Cancelled, once every track that did finish has been reported.
     """
     sweep()
+    with write_errors(cache_dir()), temporary_entry():
+        pass  # opening an entry sweeps the store, which must happen even if every track is skipped
     jobs = [step for step in steps if isinstance(step, Job)]
     with keep_awake() if len(jobs) > 1 else nullcontext():
         return _Batch(jobs, engine, listener).run(steps)

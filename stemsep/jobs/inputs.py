@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -20,10 +20,11 @@ _SYSTEM_FOLDER = re.compile(
     r"|\$RECYCLE\.BIN|System Volume Information|@eaDir|lost\+found|\.git|\.stversions",
     re.IGNORECASE,
 )
+_IMAGES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp")
 # Copies in progress hold audio too. The others are just not worth opening.
 _NOT_TRACKS = frozenset(
     {".part", ".partial", ".crdownload", ".download", ".filepart", ".tmp", ".!qb", ".!ut"}
-    | {".jpg", ".jpeg", ".png", ".txt", ".cue", ".log", ".nfo", ".asd", ".nml", ".zip"}
+    | {".txt", ".cue", ".log", ".nfo", ".asd", ".nml", ".zip"}
     | {*PLAYLIST_SUFFIXES}
 )
 
@@ -37,11 +38,13 @@ class Track:
     known_tags: Tags = field(default_factory=Tags)  # from a DJ's collection
 
 
-def find_tracks(paths: Iterable[Path], out: Path, cancel: Event | None = None) -> list[Track]:
+def find_tracks(paths: Sequence[Path], out: Path, cancel: Event | None = None) -> list[Track]:
     """Each track once, in the order given. Stems that stemsep wrote, in `out` too, are left out."""
     found: dict[str, Track] = {}
     with open_records() as records:
         for path in paths:
+            if len(paths) > 1 and _is_clutter(path):  # from a shell's `Album/*`
+                continue
             for real_path, track in _expanded(path, out, records):
                 raise_if_cancelled(cancel)
                 found.setdefault(real_path, track)
@@ -103,15 +106,17 @@ def _walk(root: Path, out: Path, records: Records) -> Iterator[tuple[str, Track]
                 else:
                     yield real_path, Track(path, subfolder)
         pending.extendleft(reversed(below))
-    yield from (each for each in linked if not _is_loop(each[0]))
+    # What is still a link after it was resolved is a loop.
+    yield from (each for each in linked if not Path(each[0]).is_symlink())
 
 
-def _is_loop(real_path: str) -> bool:
-    return os.path.islink(real_path)  # noqa: PTH114
+def _is_clutter(path: Path) -> bool:
+    return path.name.startswith("._") or path.suffix.lower() in _IMAGES
 
 
 def _is_track(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    if suffix in AUDIO_SUFFIXES:
-        return not path.name.startswith("._")
+    if _is_clutter(path):
+        return False
+    if (suffix := path.suffix.lower()) in AUDIO_SUFFIXES:
+        return True
     return suffix not in _NOT_TRACKS and not path.name.startswith(".") and looks_like_audio(path)

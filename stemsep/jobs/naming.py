@@ -46,7 +46,7 @@ class Template:
             raise UsageError(
                 f"The file name {text!r} is not valid ({error}); its fields are {known}."
             ) from error
-        used = [[name for _, name, _ in part] for part in self._parts]
+        self._used = used = [[name for _, name, _ in part] for part in self._parts]
         self._has_tags = any(name in TAG_FIELDS for part in used for name in part)
         titled = [index for index, part in enumerate(used) if {"track", "title"} & set(part)]
         self._marked = titled[-1] if titled else len(used) - 1
@@ -73,18 +73,15 @@ class Template:
         """Each stem's file below the output folder. `mark` sets them apart from another track's."""
         folders = [model, *subfolder] if self._in_model_folder else subfolder
         prefix = "".join(f"{_valid(_cut(_clean(name), MAX_BYTES - 1))}/" for name in folders)
-        return {
-            stem: prefix
-            + "/".join(
-                _rendered(
-                    part,
-                    {**values, "stem": stem, "ext": self._extension},
-                    mark if index == self._marked else "",
-                )
-                for index, part in enumerate(self._parts)
-            )
-            for stem in self._stems
-        }
+        names = dict.fromkeys(self._stems, prefix)
+        for index, part in enumerate(self._parts):
+            text, own_mark = "", mark if index == self._marked else ""
+            for stem in names:
+                if not text or "stem" in self._used[index]:
+                    given = {**values, "stem": stem, "ext": self._extension}
+                    text = _rendered(part, given, own_mark)
+                names[stem] += f"/{text}" if index else text
+        return names
 
 
 def marks(source: Path) -> Iterator[str]:
@@ -138,8 +135,9 @@ def _rendered(part: list[_Piece], values: Values, mark: str) -> str:
         texts[longest] = _cut(texts[longest], max(size - excess, size * 3 // 4))
     if mark_at is not None:
         return _valid("".join([*texts[:mark_at], mark, *texts[mark_at:]]))
-    head, dot, extension = "".join(texts).rpartition(".")
-    return _valid(head + mark + dot + extension if dot else extension + mark)
+    whole = "".join(texts)
+    head = whole.removesuffix(f".{values['ext']}")
+    return _valid(head + mark + whole[len(head) :])
 
 
 def _value(values: Values, name: str) -> str | int:

@@ -6,14 +6,13 @@ from dataclasses import replace
 
 from stemsep.engine.models import Models, narrowed
 from stemsep.errors import StemsepError, raise_if_cancelled
-from stemsep.jobs.formats import exporter_for
+from stemsep.jobs.formats import already_separated, exporter_for
 from stemsep.jobs.inputs import Track
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.naming import Template, marks
 from stemsep.jobs.records import Record, Records, fold, open_records
 from stemsep.jobs.resume import Survey
 from stemsep.jobs.settings import Settings
-from stemsep.jobs.stem_export import as_it_is
 from stemsep.progress import Watcher
 from stemsep_models import Model
 
@@ -32,7 +31,7 @@ def plan(
     model = models.load(settings.separation.model, watcher)
     with open_records() as records:
         planner = _Planner(settings, model, records, watcher, force)
-        planner.sources.update(fold(os.path.realpath(track.path)) for track in tracks)
+        planner.sources |= {fold(os.path.realpath(t.path)) for t in tracks if not t.problem}
         steps: dict[int, Step] = {}
         # Sorted, so that the order of the arguments does not decide who gets a contested name.
         for index in sorted(range(len(tracks)), key=lambda index: str(tracks[index].path)):
@@ -64,7 +63,7 @@ class _Planner:
         if track.problem:
             raise StemsepError(track.problem)
         wants_parts = track.named and self._settings.output.format != "stem"
-        if not wants_parts and (stem_file := as_it_is(track.path)):
+        if not wants_parts and (stem_file := already_separated(track.path)):
             return stem_file
         survey = self._free_place(track)
         self.taken.update(map(fold, survey.real_paths.values()))

@@ -57,10 +57,11 @@ def staged(paths: Mapping[str, Path]) -> Iterator[dict[str, Path]]:
                 os.fsync(file.fileno())
         for name, path in partial.items():
             path.replace(paths[name])
+        for folder in {path.parent for path in paths.values()}:
+            _flush_names(folder)
     finally:
         for path in paths.values():
-            with suppress(OSError):
-                _partial(path).unlink()
+            _remove(_partial(path))
         for folder in sorted(new_folders, reverse=True):
             with suppress(OSError):
                 folder.rmdir()  # only if nothing came of it
@@ -81,14 +82,27 @@ def _take(note: Path, stack: ExitStack, timeout: float) -> bool:
         held = FileLock(lock).acquire(timeout)
     except Timeout:
         return False
+    # A lock's file can go safely only while it is held; but on Windows, only after that.
+    if os.name == "nt":
+        stack.callback(_remove, lock)
     stack.enter_context(held)
-    for path in (lock, note):
-        stack.callback(_remove, path)
+    stack.callback(_remove, lock)
+    stack.callback(_remove, note)
     return True
 
 
+def _flush_names(folder: Path) -> None:
+    """So that a rename outlasts a power cut. Windows and some network drives cannot do this."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def _remove(path: Path) -> None:
-    with suppress(OSError):  # Windows removes a lock file only on release
+    with suppress(OSError):
         path.unlink()
 
 

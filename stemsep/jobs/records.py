@@ -42,14 +42,12 @@ class Records:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def named(self, name: str) -> list[Record]:
-        """The files of this name, in any letter case and output folder, newest first."""
-        query = "SELECT record FROM outputs WHERE name = ? ORDER BY rowid DESC"
-        found = [json.loads(text) for (text,) in self._database.execute(query, [_key(fold(name))])]
-        return [
-            Record(**each | {part: Fingerprint(**each[part]) for part in ("file", "source")})
-            for each in found
-        ]
+    def named(self, names: Iterable[str]) -> list[list[Record]]:
+        """For each name: the files that have it, in any case and output folder, newest first."""
+        keys = [_key(fold(name)) for name in names]
+        query = f"SELECT name, record FROM outputs WHERE name IN ({','.join('?' * len(keys))})"
+        rows = self._database.execute(f"{query} ORDER BY rowid DESC", keys).fetchall()
+        return [[_record(text) for name, text in rows if name == key] for key in keys]
 
     def has_output(self, real_path: str) -> bool:
         return self._any("SELECT 1 FROM outputs WHERE path = ?", real_path)
@@ -113,6 +111,11 @@ def open_records() -> Iterator[Records]:
 def fold(name: str) -> str:
     """The same for all the names that some file system takes for one."""
     return unicodedata.normalize("NFC", name.upper().casefold())
+
+
+def _record(text: str) -> Record:
+    values = json.loads(text)
+    return Record(**values | {part: Fingerprint(**values[part]) for part in ("file", "source")})
 
 
 def _key(text: str) -> bytes:

@@ -43,9 +43,9 @@ class Survey:
         self.job = job
         self._given_source = source
         self._cancel = cancel
-        self._folder = Path(os.path.realpath(job.folder))
-        self._records = {stem: records.named(name) for stem, name in job.names.items()}
-        self.real_paths = {stem: str(self._folder / name) for stem, name in job.names.items()}
+        self._folder = os.path.realpath(job.folder).rstrip(os.sep)
+        self._records = dict(zip(job.names, records.named(job.names.values()), strict=True))
+        self.real_paths = {stem: self._path(name) for stem, name in job.names.items()}
         self._stamps = {stem: stamp(path) for stem, path in self.real_paths.items()}
         self._digests: dict[str, str] = {}
 
@@ -63,7 +63,7 @@ class Survey:
             here = (
                 each
                 for each in records
-                if each.file.path == str(self._folder / each.name) and stamp(each.file.path)
+                if each.file.path == self._path(each.name) and stamp(each.file.path)
             )
             if record := self._by_stamp(stem) or next(here, None) or self.recognised(stem):
                 owners.append(record.source)
@@ -90,6 +90,8 @@ class Survey:
 
     def finished(self, *, read: bool) -> dict[str, Record] | None:
         """The records, if nothing is left to do. Without `read`, only stamps can show that."""
+        if not all(self._stamps.values()):
+            return None
         found = {}
         for stem, recipe in recipes(self.job).items():
             record = self.recognised(stem) if read else self._by_stamp(stem)
@@ -158,6 +160,10 @@ class Survey:
             ):
                 return replace(known, path=self.real_source)
         return None
+
+    def _path(self, name: str) -> str:
+        """Without pathlib, which would take most of the time of planning a library."""
+        return f"{self._folder}/{name}".replace("/", os.sep)
 
     def _by_stamp(self, stem: str) -> Record | None:
         matches = [each for each in self._records[stem] if each.file.stamp == self._stamps[stem]]

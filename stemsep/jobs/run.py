@@ -9,13 +9,14 @@ from stemsep.audio.store import Entry, temporary_entry
 from stemsep.engine.engine import Engine
 from stemsep.errors import StemsepError
 from stemsep.jobs.disks import require_writable, write_errors
-from stemsep.jobs.fingerprint import Fingerprint, audio_digest, stamp
+from stemsep.jobs.fingerprint import Fingerprint, audio_digest, fingerprint_source, stamp
 from stemsep.jobs.formats import exporter_for
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.publish import claimed, staged
 from stemsep.jobs.records import Record, Records, open_records
 from stemsep.jobs.resume import Survey, recipes
 from stemsep.jobs.separate import Separated, fill_entry
+from stemsep.paths import cache_dir
 from stemsep.progress import Watcher
 
 
@@ -29,8 +30,9 @@ def run_job(job: Job, engine: Engine, watcher: Watcher) -> Result:
         def separate() -> tuple[Entry, Separated]:
             stems = engine.models.load(job.separation.model, watcher).stems
             wanted = set().union(*exporter_for(job.output).files(stems).values())
-            entry = stack.enter_context(temporary_entry())
-            return entry, fill_entry(entry, job, engine, watcher, wanted)
+            with write_errors(cache_dir()):
+                entry = stack.enter_context(temporary_entry())
+                return entry, fill_entry(entry, job, engine, watcher, wanted)
 
         return _run(job, separate, watcher)
 
@@ -42,12 +44,15 @@ def export_entry(entry: Entry, track: Separated, job: Job, watcher: Watcher) -> 
 
 def foresee(job: Job) -> Job | Result:
     """The job's result, if `run_job` would skip or refuse it; otherwise the job."""
+    if stamp(job.source) and not any(stamp(f"{job.folder}/{name}") for name in job.names.values()):
+        return job
     with open_records() as records:
         survey = Survey(job, records, None)
         try:
             if not job.force and (finished := survey.finished(read=True)):
                 return survey.skipped(finished)
             survey.check_replaceable()
+            fingerprint_source(job.source)
         except StemsepError as error:
             return Result(input=job.source, status="failed", error=str(error))
     return job

@@ -197,6 +197,12 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "onnxruntime", "av", "huggingface_hub"}
 
 
+def test_a_tracks_start_waits_for_no_codec_or_tag_library():
+    code = "import sys, stemsep.cli.batch; print(*sys.modules)"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert not set(run.stdout.split()) & {"av", "mutagen", "wakepy", "watchdog", "tomlkit"}
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a signal to a process group")
 def test_ctrl_c_leaves_no_file_and_no_worker():
     write("song.wav", music(44100 * 60))

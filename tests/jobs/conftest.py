@@ -26,7 +26,7 @@ def engine(tiny_repo):
 def steps_for(engine):
     def steps_for(*paths, force=False, **choices):
         settings = load_settings({"out": "out"} | choices)
-        tracks = find_tracks(map(Path, paths), settings.out)
+        tracks = find_tracks([*map(Path, paths)], settings.out)
         return plan(tracks, settings, engine.models, Watcher(), force=force)
 
     return steps_for

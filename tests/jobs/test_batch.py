@@ -8,6 +8,7 @@ from threading import Event
 import pytest
 import wakepy
 
+from stemsep.audio.store import Entry
 from stemsep.errors import Cancelled, DiskError
 from stemsep.jobs import batch, disks, export
 from stemsep.jobs.batch import Listener, run_batch
@@ -34,6 +35,13 @@ def fail_on(monkeypatch, folder, error):
             raise error
 
     monkeypatch.setattr(export, "write_audio", failing)
+
+
+def test_what_a_killed_run_left_in_the_store_goes_even_with_nothing_to_do(run):
+    run("m/0.wav")
+    left = cache_dir() / "stems/working/killed"
+    left.mkdir()
+    assert (statuses(run("m/0.wav")), left.exists()) == (["skipped"], False)
 
 
 def test_a_job_is_plain_data(engine, steps_for):
@@ -81,6 +89,16 @@ def test_a_full_disk_stops_the_run_and_the_next_goes_on(run, monkeypatch):
         run("m")
     assert {Path(name).parent.name for name in contents("out")} == {"0"}
     assert statuses(run("m")) == ["skipped", "done", "done", "done", "done"]
+
+
+def test_a_full_cache_is_not_blamed_on_the_output(run, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left")
+
+    monkeypatch.setattr(Entry, "fill", full)
+    with pytest.raises(DiskError) as caught:
+        run("m")
+    assert f"Cannot write to {cache_dir()}: No space left" in str(caught.value)
 
 
 @pytest.mark.parametrize("folder", ["out", "m"])

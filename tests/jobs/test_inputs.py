@@ -11,7 +11,7 @@ SONGS = ["music/Zoë/Déjà vu.mp3", "music/100% #1.flac"]
 
 
 def found(*paths):
-    return [each.path.as_posix() for each in find_tracks(map(Path, paths), Path("out"))]
+    return [each.path.as_posix() for each in find_tracks([*map(Path, paths)], Path("out"))]
 
 
 def test_a_folder_gives_its_tracks_and_nothing_else():
@@ -24,6 +24,7 @@ def test_a_folder_gives_its_tracks_and_nothing_else():
     Path("m/cover").write_bytes(JPEG)
     Path("m/list.m3u").write_text("elsewhere.mp3")
     assert sorted(found("m")) == wanted
+    assert found("m/Folder.JPG", "m/._a.mp3", "m/a.MP3") == ["m/a.MP3"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")

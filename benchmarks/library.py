@@ -1,0 +1,178 @@
+"""What a whole library costs: planning, skipping, memory, and how busy the network stays.
+
+    python -m benchmarks.library plan [--tracks 10000]
+    python -m benchmarks.library memory [--tracks 500]
+    python -m benchmarks.library busy SONG [--tracks 6] [--format flac] [--device auto]
+
+`plan` and `memory` use tiny seeded models, and `busy` the trained weights.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from threading import Lock
+
+import psutil
+
+from benchmarks.measure import measure
+from stemsep.audio.tags import Tags, write_tags
+from stemsep.engine.engine import Engine
+from stemsep.jobs.batch import Listener, run_batch
+from stemsep.jobs.fingerprint import fingerprint_source
+from stemsep.jobs.inputs import find_tracks
+from stemsep.jobs.job import Job
+from stemsep.jobs.plan import Step, plan
+from stemsep.jobs.records import Record, open_records
+from stemsep.jobs.resume import recipes
+from stemsep.jobs.settings import Settings, load_settings
+from stemsep.progress import Watcher
+from tests.support import audio_files
+from tests.support.seeded_model import write_tiny_models
+
+COMMAND = [sys.executable, "-m", "stemsep"]
+
+
+def make_library(song: Path, folder: Path, tracks: int) -> Path:
+    for number in range(tracks):
+        album = folder / f"Artist {number // 50}" / f"Album {number // 10}"
+        album.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(song, album / f"{number % 10:02} Track {number}{song.suffix}")
+    return folder
+
+
+def use_tiny_models(work: Path, frames: int) -> Path:
+    """Returns a clip to go with them."""
+    (work / "models").mkdir()
+    os.environ["STEMSEP_MODEL_DIR"] = str(write_tiny_models(work / "models"))
+    os.environ["STEMSEP_CACHE_DIR"] = str(work / "cache")
+    clip = audio_files.write(work / "clip.mp3", audio_files.music(frames))
+    write_tags(clip, Tags("Title", "Artist"))
+    return clip
+
+
+def planned(library: Path, settings: Settings, engine: Engine) -> list[Step]:
+    return plan(find_tracks([library], settings.out), settings, engine.models, Watcher())
+
+
+def mark_finished(jobs: list[Job], stem_file: Path) -> None:
+    """Leave the files and records of a finished run, without the hours."""
+    made, written = fingerprint_source(stem_file), []
+    for job in jobs:
+        source = fingerprint_source(job.source)
+        for stem, recipe in recipes(job).items():
+            path = job.outputs[stem]
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(stem_file, path)
+            file = replace(made, path=str(path.resolve()))
+            written.append(Record(job.names[stem], file, source, recipe, 1.0, []))
+    with open_records() as records:
+        records.add(written)
+
+
+def planning(work: Path, tracks: int) -> None:
+    clip = use_tiny_models(work, 1000)
+    stem_file = audio_files.write(work / "stem.wav", audio_files.music(100))
+    print("Whole commands, in seconds\ntracks  --dry-run  with names from tags  all skipped")
+    for count in (tracks // 4, tracks // 2, tracks):
+        os.environ["STEMSEP_DATA_DIR"] = str(work / f"data{count}")
+        library, out = make_library(clip, work / f"music{count}", count), work / f"stems{count}"
+        command = [*COMMAND, library, "-o", out]
+        dry = measure([*command, "--dry-run"])
+        by_tags = measure([*command, "--dry-run", "--filename", "{artist}/{track}/{stem}.{ext}"])
+        settings = load_settings({"out": out})
+        with Engine(settings.runtime, print) as engine:
+            mark_finished(planned(library, settings, engine), stem_file)
+        started = time.perf_counter()
+        run = subprocess.run(command, capture_output=True, text=True, check=True)
+        skipping = time.perf_counter() - started
+        if f"{count} skipped" not in run.stderr:
+            sys.exit(run.stderr)
+        print(f"{count:6}  {dry.seconds:9.2f}  {by_tags.seconds:20.2f}  {skipping:11.2f}")
+
+
+def memory(work: Path, tracks: int) -> None:
+    library = make_library(use_tiny_models(work, 44100), work / "music", tracks)
+    command = [*COMMAND, library, "-o", work / "stems", "-d", "cpu", "--flac", "--json"]
+    print("tracks done  peak MB of all processes since the line before")
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        peak = 0
+        for done, _ in enumerate(process.stdout, 1):
+            if done < tracks:  # after the last, the processes are ending
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            if done % (tracks // 10) == 0:
+                print(f"{done:11}  {peak / 1e6:.0f}")
+                peak = 0
+    if process.returncode:
+        sys.exit(f"stemsep ended with status {process.returncode}.")
+
+
+class BusyClock:
+    """Wraps `Chain.run`, and adds up the time in which it holds at least one segment."""
+
+    def __init__(self, run) -> None:
+        self._run, self._lock, self._inside = run, Lock(), 0
+        self.seconds = 0.0
+
+    def __call__(self, *arguments):
+        self._count(+1)
+        try:
+            return self._run(*arguments)
+        finally:
+            self._count(-1)
+
+    def _count(self, step: int) -> None:
+        with self._lock:
+            self._inside += step
+            if self._inside == max(step, 0):
+                self.seconds -= step * time.perf_counter()
+
+
+def busy(work: Path, tracks: int, song: Path, choices: dict[str, str]) -> None:
+    library = make_library(song, work / "music", tracks)
+    settings = load_settings({"out": work / "stems"} | choices)
+    clip = make_library(audio_files.write(work / "a.wav", audio_files.music(100)), work / "clip", 1)
+    with Engine(settings.runtime, print) as engine:
+        # Or the wait for the model to load would count as work.
+        run_batch(planned(clip, settings, engine), engine, Listener())
+        engine.chain.run = clock = BusyClock(engine.chain.run)
+        started = time.perf_counter()
+        results = run_batch(planned(library, settings, engine), engine, Listener())
+        seconds = time.perf_counter() - started
+    if errors := [result.error for result in results if result.error]:
+        sys.exit(errors[0])
+    print(f"{tracks} tracks in {seconds:.1f} s; the network was busy {clock.seconds / seconds:.1%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("what", choices=["plan", "memory", "busy"])
+    parser.add_argument("song", nargs="?", type=Path)
+    parser.add_argument("--tracks", type=int)
+    parser.add_argument("--format", default="flac")
+    parser.add_argument("--device", default="auto")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        os.environ.update(STEMSEP_DATA_DIR=f"{work}/data", STEMSEP_CONFIG_DIR=f"{work}/config")
+        if arguments.what == "plan":
+            planning(work, arguments.tracks or 10_000)
+        elif arguments.what == "memory":
+            memory(work, arguments.tracks or 500)
+        elif arguments.song:
+            choices = {"format": arguments.format, "device": arguments.device}
+            busy(work, arguments.tracks or 6, arguments.song, choices)
+        else:
+            parser.error("busy needs a song")
+
+
+if __name__ == "__main__":
+    main()
