@@ -51,6 +51,8 @@ def measure(
             if isinstance(failure, Absent) and len(backends) > 1:
                 continue
             timing = Timing(backend=backend.name, error=str(explained(failure)))
+        except OSError as error:
+            timing = Timing(backend=backend.name, error=str(error))
         yield timing
 
 

@@ -64,7 +64,7 @@ class Chain:
                 return runner.run(network, segment, cancel), link.backend.name
             except Interrupted:
                 with self._lock:  # the segment that met the cause reports it
-                    self._lock.wait(TICK)
+                    link.restart(runner)
             except Failure as failure:
                 mixed = runner.variants[network.weights_hash].precision == "mixed"
                 with self._lock:
@@ -92,10 +92,9 @@ class Chain:
     def close(self) -> None:
         """End every worker. A compile goes on, unless this is on the way out from a Ctrl-C."""
         with self._lock:
-            compiling = self._links[0].backend.name == "migraphx" and self._links[0].state in (
-                State.OPENING,
-                State.COMPILING,
-            )
+            first = self._links[0]
+            on_its_way = first.state in (State.OPENING, State.COMPILING)
+            compiling = first.backend.name == "migraphx" and on_its_way
             self._closed = True
             self._reset()
             self._lock.notify_all()

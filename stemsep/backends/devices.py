@@ -26,7 +26,7 @@ def parse_device(device: str) -> tuple[str, int | None]:
 def backends_for(runtime: Runtime) -> list[Backend]:
     name, number = parse_device(runtime.device)
     everything: list[Backend] = [
-        Migraphx(runtime.precision, number),
+        Migraphx(runtime.precision, number, yields=name != "migraphx"),
         Rocm(runtime.precision, number),
         WebGpu(runtime.precision),
         Cpu(runtime.precision, runtime.jobs),

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Literal
 
 from stemsep.backends import caches, hardware, limits, tuning, webgpu
-from stemsep.backends.amd import recipes, runtimes, store
+from stemsep.backends.amd import background, recipes, runtimes, store
 from stemsep.backends.amd.runtimes import Target
 from stemsep.backends.caches import CacheState
 from stemsep.backends.failures import Absent, Failure, Interrupted
@@ -80,6 +80,8 @@ def _migraphx(scope: Scope) -> Finding:
 
     if any(is_ours(entry.key) for entry in store.entries()):
         return Finding("migraphx", "working", detail)
+    if background.running():
+        return Finding("migraphx", "unverified", f"{detail}; it is compiling now")
     if failed := [each for each in store.refusals() if is_ours(each.key)]:
         remedy = f"see {failed[0].log}; 'stemsep compile --retry' tries again"
         return Finding("migraphx", "failing", f"its compile failed: {failed[0].reason}", remedy)

@@ -20,7 +20,7 @@ class OverLimit(Failure):
 class Died(Failure):
     def __init__(self, reason: str, log: str, status: int) -> None:
         super().__init__(reason, log)
-        self.status = status
+        self.was_stopped = -status in (1, 2, 15)  # SIGHUP, SIGINT or SIGTERM, as at a shutdown
 
 
 class Wrong(Failure):

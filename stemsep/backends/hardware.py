@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 VENDORS = {0x1002: "AMD", 0x10DE: "NVIDIA", 0x8086: "Intel"}
@@ -53,7 +54,7 @@ def gpus() -> list[Gpu]:
 
 def amd_gpus() -> list[Gpu]:
     """Those that have a compute driver, best first."""
-    found = _wsl_gpus() if is_wsl() else _kfd_gpus()
+    found = _wsl_gpus(rocm_folder()) if is_wsl() else _kfd_gpus()
     listed = _visible([gpu for gpu in found if not gpu.denied], "ROCR_VISIBLE_DEVICES")
     hip = "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in os.environ else "CUDA_VISIBLE_DEVICES"
     places = {
@@ -103,9 +104,9 @@ def _kfd_gpus() -> list[Gpu]:
     return found
 
 
-def _wsl_gpus() -> list[Gpu]:
+@cache
+def _wsl_gpus(folder: Path | None) -> list[Gpu]:
     """WSL2 has no compute driver to read, but ROCm's own tool can ask Windows."""
-    folder = rocm_folder()
     if folder is None:
         return []
     agents = []

@@ -18,6 +18,11 @@ class Limit:
     seconds: float
     memory: float = math.inf  # resident bytes, with the worker's children
 
+    @property
+    def interval(self) -> float:
+        """Between two samples, each of which reads the list of all processes."""
+        return 0.5 if self.memory < math.inf else min(max(0.5, self.seconds / 60), 10)
+
 
 def segment(on_gpu: bool) -> Limit:
     return Limit(_setting("STEMSEP_SEGMENT_TIMEOUT", 60 if on_gpu else 600))
@@ -30,7 +35,7 @@ def load() -> Limit:
 
 def cached_load() -> Limit:
     """Short, because a provider that cannot read a program compiles it again without a word."""
-    return Limit(_setting("STEMSEP_LOAD_TIMEOUT", 60))
+    return Limit(_setting("STEMSEP_LOAD_TIMEOUT", 180))
 
 
 def compiling(minutes: float | None = None, gib: float | None = None) -> Limit:

@@ -37,7 +37,7 @@ class Link:
         self.busy = 0  # segments in it
         self._lock, self._changed = lock, changed
         self._scope = Scope()
-        self._strikes = 0
+        self._failed: set[Runner] = set()
 
     def open(self, networks: Sequence[Network]) -> None:
         self.state, self._scope, self.compile = State.OPENING, Scope(), ("", "")
@@ -50,12 +50,15 @@ class Link:
         if self.state is not State.DROPPED:
             self.state = State.IDLE
 
+    def restart(self, runner: Runner) -> None:
+        if runner is self.runner:
+            self.reset()
+
     def strike(self, runner: Runner, failure: Failure) -> None:
-        if runner is not self.runner:
-            return
-        self._strikes += 1
-        self.reset()
-        if self._strikes >= MAX_STRIKES:
+        """A worker that fails several segments at once has failed once."""
+        self._failed.add(runner)
+        self.restart(runner)
+        if len(self._failed) >= MAX_STRIKES:
             self._drop(Failure(f"it failed {MAX_STRIKES} times, last: {failure}", failure.log))
 
     def _drop(self, error: Exception) -> None:

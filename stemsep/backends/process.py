@@ -24,7 +24,6 @@ from stemsep.backends.worker import memory
 from stemsep.errors import raise_if_cancelled
 
 TICK = 0.05  # how often a wait looks at its cancel event, in seconds
-TICKS_PER_SAMPLE = 10
 LOG_LINES = 400
 
 
@@ -107,8 +106,8 @@ class Worker:
             raise_if_cancelled(cancel)
             if answers != self._answers:
                 meter, answers = Meter(self.pid), self._answers
-            if tick % TICKS_PER_SAMPLE == 0:
-                meter.sample(TICK * TICKS_PER_SAMPLE)
+            if tick % round(limit.interval / TICK) == 0:
+                meter.sample(limit.interval)
                 if excess := meter.excess(limit):
                     self.kill(OverLimit(excess, self.log))
         return answer.result()
@@ -133,6 +132,11 @@ class Worker:
                     os.killpg(self.pid, signal.SIGKILL)  # a compiler has children of its own
         self._reader.join(1)  # a process inside a stuck driver call cannot be reaped
         self._end(Interrupted())
+
+    def verdict(self) -> Exception:
+        """Why it has ended."""
+        with self._lock:
+            return self._take_verdict()
 
     def _live(self, started: Future[subprocess.Popen[bytes]]) -> None:
         launch = self.launch

@@ -2,10 +2,12 @@
 
 import re
 
-from stemsep.backends.failures import Failure
+from stemsep.backends.failures import Died, Failure
 
 CLEAN_WHEEL = "stemsep setup --wheel onnxruntime-migraphx==1.27.1"
-MISSING = r"([\w.+-]+\.so[.\d]*): cannot open shared object file"
+NO_DEVICE = "no ROCm-capable device is detected"
+NO_GPU_MEMORY = "hipErrorOutOfMemory|HIP failure 2:|OUT_OF_DEVICE_MEMORY|E_OUTOFMEMORY"
+NO_DISK = "No space left on device"
 
 # Pattern, reason, remedy. The first match wins, and {0} is the pattern's group.
 KNOWN = [
@@ -15,12 +17,12 @@ KNOWN = [
         "install MIGraphX (the package migraphx), then run 'stemsep setup'",
     ),
     (
-        r"(libvulkan[\w.]*)",
+        r"(libvulkan\.so[.\d]*)",
         "the Vulkan loader, {0}, cannot be loaded",
         "install it (libvulkan1, vulkan-loader or vulkan-icd-loader) and your GPU's Vulkan driver",
     ),
     (
-        MISSING,
+        r"([\w.+-]+\.so[.\d]*): cannot open shared object file",
         "the library {0} is missing",
         "install the ROCm release that this wheel was built for, "
         "or run 'stemsep setup' to get the wheel for yours",
@@ -41,7 +43,7 @@ KNOWN = [
         "install it there, or run 'stemsep setup'",
     ),
     (
-        r"no ROCm-capable device is detected",
+        NO_DEVICE,
         "ROCm finds no GPU (no ROCm-capable device is detected)",
         "check that 'rocminfo' lists it, and that you are in the render and video groups",
     ),
@@ -51,10 +53,11 @@ KNOWN = [
         "use a ROCm release that supports it, or WebGPU",
     ),
     (
-        r"hipErrorOutOfMemory|HIP failure 2:|OUT_OF_DEVICE_MEMORY|E_OUTOFMEMORY",
+        NO_GPU_MEMORY,
         "the GPU is out of memory",
         "close other programs that use it",
     ),
+    (NO_DISK, "the disk is full", "make room, or move the cache with STEMSEP_CACHE_DIR"),
     (
         r'ORT runtime version "([^"]+)" is below the minimum',
         "ONNX Runtime {0} is too old for WebGPU",
@@ -66,6 +69,13 @@ KNOWN = [
         "install or update the graphics driver (on Linux, its Vulkan part too)",
     ),
 ]
+
+
+def is_passing(failure: Failure) -> bool:
+    """Whether the same attempt may well work later, so that it must not be remembered."""
+    if isinstance(failure, Died) and failure.was_stopped:
+        return True
+    return bool(re.search(f"{NO_DEVICE}|{NO_GPU_MEMORY}|{NO_DISK}", failure.reason + failure.log))
 
 
 def of_the_machine(failure: Failure) -> Failure | None:

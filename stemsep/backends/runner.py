@@ -4,13 +4,14 @@ import math
 import mmap
 import queue
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from threading import Event
 
 import numpy as np
 
 from stemsep.backends import limits
-from stemsep.backends.failures import Interrupted, NotFinite
+from stemsep.backends.failures import NotFinite
 from stemsep.backends.limits import Limit
 from stemsep.backends.process import TICK, Worker
 from stemsep.backends.worker import memory
@@ -38,6 +39,7 @@ class Runner:
         self._free: queue.LifoQueue[int] = queue.LifoQueue()
         for slot in range(0, size, slot_size):
             self._free.put(slot)
+        self._abandoned: list[Future[float]] = []
         worker.shared.allocate(size)
         worker.send("attach", address=worker.shared.address, size=size)
 
@@ -66,9 +68,11 @@ class Runner:
             with np.errstate(all="ignore"):
                 stems = decode(memory.arrays(shared, slot, outputs))
         finally:
-            if answer is None:
+            if answer is None or answer.done():
                 self._free.put(slot)
             else:  # after a cancel the worker still writes to the slot
+                self._abandoned.append(answer)
+                answer.add_done_callback(self._abandoned.remove)
                 answer.add_done_callback(lambda _: self._free.put(slot))
         if not np.isfinite(stems).all():
             raise NotFinite
@@ -79,8 +83,9 @@ class Runner:
             raise_if_cancelled(cancel)
             with suppress(queue.Empty):
                 return self._free.get(timeout=TICK), shared
-        self.worker.send("run").result()  # it has ended, so this raises the reason
-        raise Interrupted
+            with suppress(IndexError):  # if the worker hangs on one of these, nobody else sees it
+                self.worker.result(self._abandoned[0], self._limit, cancel)
+        raise self.worker.verdict()
 
 
 def _layouts(graph: Graph) -> tuple[list[memory.Layout], int]:

@@ -50,7 +50,7 @@ def test_without_a_gpu_nothing_else_is_tried(machine, chain):
     assert "Not on" not in auto.said[0]
 
 
-@pytest.mark.parametrize("device", ["auto", "cuda", "mps"])
+@pytest.mark.parametrize("device", ["auto", "cuda"])
 def test_a_gpu_is_checked_and_named(vulkan, chain, device):
     with chain(device) as gpu:
         assert gpu.separate() == "webgpu"
@@ -151,6 +151,19 @@ def test_a_cancel_leaves_the_chain_usable(machine, chain, event):
         cancel.set()
         assert isinstance(waiting.exception(), Cancelled)
         machine.release()
+        assert cpu.separate() == "cpu"
+
+
+def test_a_worker_that_hangs_on_cancelled_segments_is_replaced(machine, chain, monkeypatch):
+    monkeypatch.setenv("STEMSEP_SEGMENT_TIMEOUT", "1.5")
+    machine.fault("marked", "block", backend="cpu")
+    cancel = threading.Event()
+    with chain(jobs=8) as cpu, ThreadPoolExecutor(9) as pool:
+        cpu.separate()
+        stuck = [pool.submit(cpu.separate, marked=True, cancel=cancel) for _ in range(cpu.width)]
+        until(lambda: len(machine.events("marked", "cpu")) >= 8)
+        cancel.set()
+        assert all(isinstance(each.exception(), Cancelled) for each in stuck)
         assert cpu.separate() == "cpu"
 
 

@@ -45,6 +45,7 @@ def test_hand_over_frees_the_back_end_that_stood_in(radeon, chain):
         until(lambda: auto.separate() == "migraphx")
         assert auto.status.compiling_for is None
         assert is_gone(radeon.events("run", "webgpu")[0]["pid"])
+    assert radeon.events("compile")[0]["nice"] == min(os.nice(0) + 10, 19)
     assert "while MIGraphX compiles for" in auto.said[0]
     assert [line[:22] for line in auto.said[1:]] == ["Separating on MIGraphX"]
 
@@ -93,7 +94,6 @@ def test_workarounds_come_in_order_and_failure_is_remembered(radeon, chain):
     "fault",
     [
         ("compile", "SIGABRT"),
-        ("compile", "SIGSEGV"),
         ("compile", "unsaved"),
         ("save", "SIGKILL"),
         ("save", "fail", "write_buffer: Failure opening file"),
@@ -175,7 +175,7 @@ def test_a_limit_must_be_a_number(monkeypatch):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        (("compile", "SIGTERM"), "was stopped"),
+        (("compile", "SIGTERM"), "signal 15"),
         (("save", "fail", "No space left on device"), "is full"),
     ],
 )

@@ -1,7 +1,5 @@
 """Every route to an AMD GPU, and each way in which one fails to load."""
 
-import os
-
 import pytest
 
 from stemsep.backends.amd import sites, store
@@ -36,7 +34,6 @@ def test_each_route_compiles_once_and_keeps_colliding_names_apart(
     event = machine.events("compile")[0]
     assert (event["MIGRAPHX_MLIR_TUNE_LIMIT"], event["MIOPEN_FIND_MODE"]) == ("2", "2")
     assert event["MIGRAPHX_MLIR_USE_SPECIFIC_OPS"] == "attention"
-    assert event["nice"] > os.nice(0)
     assert machine.events("run")[-1]["ORT_MIGRAPHX_HIP_GRAPH_ENABLE"] == "1"
     assert all(each["level"] == "ORT_ENABLE_BASIC" for each in machine.events("session"))
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import sysconfig
 import threading
 import zipfile
 from pathlib import Path
@@ -16,7 +17,7 @@ from tests.support.command import stemsep
 
 @pytest.fixture
 def wheel(machine, tmp_path, monkeypatch):
-    """Makes wheels. uv finds them, and a NumPy that is only a name, without a network."""
+    """Makes wheels. uv finds them, and a NumPy that points to ours, without a network."""
     monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setenv("UV_NO_CONFIG", "1")
     monkeypatch.setenv("UV_FIND_LINKS", str(tmp_path))
@@ -29,6 +30,8 @@ def wheel(machine, tmp_path, monkeypatch):
             file.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0")
             file.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}")
             file.writestr(f"{info}/RECORD", "")
+            if name == "numpy":
+                file.writestr("numpy.pth", sysconfig.get_path("platlib"))
             if dialect:
                 file.writestr("double.pth", path_file(dialect))
         return path

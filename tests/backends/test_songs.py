@@ -1,6 +1,7 @@
 """Whole commands on a made-up AMD machine, with the real graph of a tiny model."""
 
 import signal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ import soundfile
 
 from stemsep import Runtime, Separator
 from stemsep.backends.amd import background, store
+from stemsep.backends.amd.recipes import Ladder
+from stemsep_models import load_model
 from tests.doubles.machine import is_gone, until
 from tests.support.command import spawn, stemsep
 from tests.support.signals import match_db, music
@@ -77,6 +80,8 @@ def test_ctrl_c_ends_the_wait_and_the_compile(radeon, song, command):
     until(lambda: is_gone(event["pid"]))
 
 
-def test_the_four_networks_of_a_bag_get_four_entries(radeon, song):
-    assert stemsep("compile", "-n", "htdemucs_ft", "--precision", "fp32").status == 0
-    assert len({entry.key.weights for entry in store.entries()}) == 4
+def test_the_four_networks_of_a_bag_never_share_an_entry(tiny_repo, tmp_path):
+    target = SimpleNamespace(gfx="gfx1201", rocm="7.2.1", build="onnxruntime 1.23.2")
+    networks = load_model("htdemucs_ft", tmp_path, tiny_repo).networks
+    names = [{key.name for key in Ladder(target, n, "auto", None).all_keys()} for n in networks]
+    assert len(set.union(*names)) == sum(map(len, names)) == 4 * 10

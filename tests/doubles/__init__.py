@@ -1,1 +1,1 @@
-"""Stand-ins for GPU runtimes. They have the real interfaces and failures, and compute on the CPU."""
+"""Stand-ins for GPU runtimes. They have the real interfaces and failures, but use the CPU."""

@@ -36,6 +36,7 @@ class Order:
     precision: Precision
     limit: Limit
     tune: bool = False
+    yields: bool = False  # it runs at low priority, beside a separation
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ def _try_lock() -> IO[bytes] | None:
     import fcntl
 
     _path("lock").parent.mkdir(parents=True, exist_ok=True)
-    lock = _path("lock").open("ab")
+    lock = _path("lock").open("rb" if _path("lock").exists() else "ab")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

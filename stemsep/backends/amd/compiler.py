@@ -18,16 +18,15 @@ from stemsep.backends.amd import background, programs, recipes, store
 from stemsep.backends.amd.background import Order
 from stemsep.backends.amd.recipes import Ladder
 from stemsep.backends.amd.store import Entry, Key, Refusal
-from stemsep.backends.failures import Died, Failure, OverLimit, Wrong
+from stemsep.backends.failures import Failure, OverLimit, Wrong
 from stemsep.backends.process import Worker
-from stemsep.backends.remedies import explained, of_the_machine
+from stemsep.backends.remedies import explained, is_passing
 from stemsep.backends.runner import Runner
 from stemsep.backends.scope import Scope
 from stemsep.errors import Cancelled, StemsepError
 from stemsep_models.model import ModelError, Network, Variant
 
 NICENESS = 10
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 SPARE_DISK = 64 * 2**20
 # With a limit of 1, MIGraphX records no winner and leaves repeats of a kernel uncompiled.
 QUICK = {"MIGRAPHX_MLIR_TUNE_LIMIT": "2"}
@@ -75,7 +74,9 @@ class Compiler:
                 raise Failure("this runtime saved no program, so it would compile in every run")
             try:
                 seconds = self._time(network, entry, staging)
-            except Failure:
+            except Failure as failure:
+                if is_passing(failure):
+                    raise
                 entry = replace(entry, hip_graph=False)
                 seconds = self._time(network, entry, staging)
             if rival is None or seconds < self._time(network, rival, rival.folder):
@@ -113,36 +114,28 @@ class Compiler:
             return statistics.median(times)
 
     def _remember(self, key: Key, failure: Failure) -> None:
-        """Raises instead if the cause is one that passes, or that no workaround touches."""
-        if isinstance(failure, Died) and -failure.status in STOP_SIGNALS:
-            raise Cancelled from failure
-        if "No space left on device" in failure.reason + failure.log:
-            raise _disk_full() from failure
-        if cause := of_the_machine(failure):
-            raise cause from failure
+        if is_passing(failure):
+            raise failure
         limit = self.order.limit
         reached = (limit.seconds, limit.memory) if isinstance(failure, OverLimit) else None
-        refusal = Refusal(key, explained(failure).reason, isinstance(failure, Wrong), reached)
+        refusal = Refusal(key, str(explained(failure)), isinstance(failure, Wrong), reached)
         store.remember(refusal, failure.log)
 
 
 def _need_space(size: int) -> None:
     if shutil.disk_usage(store.folder()).free < size + SPARE_DISK:
-        raise _disk_full()
-
-
-def _disk_full() -> StemsepError:
-    return StemsepError(f"the disk that holds {store.folder()} is full")
+        raise StemsepError(f"the disk that holds {store.folder()} is full")
 
 
 def main() -> None:
     order: Order = pickle.load(sys.stdin.buffer)  # a nameless file that our parent wrote
     scope = Scope()
-    for number in STOP_SIGNALS:
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: scope.cancel.set())
-    os.nice(NICENESS)
-    with suppress(OSError):  # Linux weighs sessions against each other before it looks inside
-        Path("/proc/self/autogroup").write_text(str(NICENESS))
+    if order.yields:
+        os.nice(NICENESS)
+        with suppress(OSError):  # Linux weighs sessions against each other before it looks inside
+            Path("/proc/self/autogroup").write_text(str(NICENESS))
     compiler = Compiler(order, scope)
 
     def keep_reporting() -> None:

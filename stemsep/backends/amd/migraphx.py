@@ -12,7 +12,8 @@ from stemsep.backends.amd.store import Entry, Refusal
 from stemsep.backends.backend import Opening
 from stemsep.backends.failures import Failure, Wrong
 from stemsep.backends.limits import Limit
-from stemsep.backends.remedies import explained, of_the_machine
+from stemsep.backends.process import Worker
+from stemsep.backends.remedies import explained, is_passing, of_the_machine
 from stemsep.backends.runner import Runner
 from stemsep.backends.scope import Scope
 from stemsep.errors import BackendError
@@ -24,6 +25,7 @@ from stemsep_models.model import Network, Variant
 class Migraphx:
     precision: Precision = "auto"
     number: int | None = None
+    yields: bool = False  # another back end separates while it compiles
     name = "migraphx"
 
     def expected(self) -> bool:
@@ -31,41 +33,45 @@ class Migraphx:
 
     def open(self, opening: Opening) -> Runner:
         target, worker = runtimes.find(self.name, self.number, opening.scope)
-        order = Order(target, opening.networks, self.precision, limits.compiling())
+        order = Order(
+            target, opening.networks, self.precision, limits.compiling(), yields=self.yields
+        )
 
         def watch(current: Compile) -> None:
             opening.compiling(target.gpu.name, f"{current.stage}, {current.seconds // 60:.0f} min")
 
-        rebuilt = set()
+        rebuilt: set[str] = set()
         while True:
             _discard_damaged(order)
             if not _is_cached(order):
-                worker.kill()
-                entries = _compiled(order, watch, opening.scope.cancel)
+                worker.kill()  # it would hold GPU memory for nothing
+                _compile(order, watch, opening.scope.cancel)
                 worker = target.start(opening.scope, {})
-            else:
-                entries = _entries(order)
-            pairs = list(zip(order.networks, entries, strict=True))
-            runner = Runner(worker, [(n, Variant("portable", e.key.precision)) for n, e in pairs])
-            runner.device = str(target.gpu)
-            runner.compile_seconds = sum(each.compile_seconds for each in entries)
-            try:
-                for network, entry in pairs:
-                    programs.load(runner, network, entry.folder, entry.hip_graph)
-            except Failure as failure:
-                if of_the_machine(failure):
-                    raise
-                worker.kill()
-                worker = target.start(opening.scope, {})
-                store.discard(entry.key)
-                if entry.key.name in rebuilt:
-                    wrong = isinstance(failure, Wrong)
-                    store.remember(
-                        Refusal(entry.key, explained(failure).reason, wrong), failure.log
-                    )
-                rebuilt.add(entry.key.name)
-            else:
+            if runner := _load(order, worker, rebuilt):
                 return runner
+            worker.kill()
+            worker = target.start(opening.scope, {})
+
+
+def _load(order: Order, worker: Worker, rebuilt: set[str]) -> Runner | None:
+    """None if a program was no good. That is discarded, and remembered if it happens twice."""
+    pairs = list(zip(order.networks, _entries(order), strict=True))
+    runner = Runner(worker, [(net, Variant("portable", e.key.precision)) for net, e in pairs])
+    runner.device = str(order.target.gpu)
+    runner.compile_seconds = sum(entry.compile_seconds for _, entry in pairs)
+    for network, entry in pairs:
+        try:
+            programs.load(runner, network, entry.folder, entry.hip_graph)
+        except Failure as failure:
+            if is_passing(failure) or of_the_machine(failure):
+                raise
+            store.discard(entry.key)
+            if entry.key.name in rebuilt:
+                refusal = Refusal(entry.key, explained(failure).reason, isinstance(failure, Wrong))
+                store.remember(refusal, failure.log)
+            rebuilt.add(entry.key.name)
+            return None
+    return runner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,15 +106,15 @@ def compile_networks(
             if options.retry:
                 store.forget(key for ladder in _ladders(order) for key in ladder.all_keys())
             before = [ladder.entry() for ladder in _ladders(order)]
-            after = _compiled(order, progress, scope.cancel)
+            _compile(order, progress, scope.cancel)
+            after = _entries(order)
     except (Failure, OSError) as failure:
         raise BackendError(f"Cannot compile for MIGraphX: {failure}.") from failure
     return [Compiled(new, new != old) for old, new in zip(before, after, strict=True)]
 
 
-def _compiled(order: Order, watch: Callable[[Compile], None], cancel: Event) -> list[Entry]:
+def _compile(order: Order, watch: Callable[[Compile], None], cancel: Event) -> None:
     background.wait_for(order, lambda: _is_cached(order) and not order.tune, watch, cancel)
-    return _entries(order)
 
 
 def _ladders(order: Order) -> list[Ladder]:

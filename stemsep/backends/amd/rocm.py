@@ -7,7 +7,7 @@ from stemsep.backends.amd import recipes, runtimes, store
 from stemsep.backends.backend import Opening
 from stemsep.backends.failures import Failure
 from stemsep.backends.process import Worker
-from stemsep.backends.remedies import of_the_machine
+from stemsep.backends.remedies import is_passing, of_the_machine
 from stemsep.backends.runner import Runner
 from stemsep.options import Precision
 from stemsep_models.model import Variant
@@ -31,7 +31,7 @@ class Rocm:
                 try:
                     return _load(worker, opening, precision, str(target.gpu))
                 except Failure as failure:
-                    if of_the_machine(failure):
+                    if is_passing(failure) or of_the_machine(failure):
                         raise
                     store.remember(store.Refusal(key, failure.reason, wrong=True), failure.log)
                     worker.kill()

@@ -153,8 +153,8 @@ def _build(plan: Plan, progress: Callable[[str], None], scope: Scope) -> str:
 
 def _uv(arguments: list[str], progress: Callable[[str], None], scope: Scope) -> None:
     # The environment must not rest on our own Python, which an app mounts anew for each run.
-    ours = [each for each in (os.environ.get("APPDIR"), sys.prefix) if each not in (None, "/usr")]
-    path = [d for d in os.get_exec_path() if not any(Path(d).is_relative_to(o or "") for o in ours)]
+    app = os.environ.get("APPDIR")
+    path = [each for each in os.get_exec_path() if not (app and Path(each).is_relative_to(app))]
     changes = dict.fromkeys(["PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV", "UV_SYSTEM_PYTHON"]) | {
         "PATH": os.pathsep.join(path),
         "UV_PYTHON_INSTALL_DIR": str(sites.folder() / "pythons"),

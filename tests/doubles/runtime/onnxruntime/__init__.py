@@ -1,5 +1,6 @@
 """ONNX Runtime with GPU providers: the real package, with its provider machinery replaced."""
 
+import ctypes
 import importlib
 import os
 import sys
@@ -122,26 +123,26 @@ class InferenceSession:
             ) from None
 
     def io_binding(self):
-        return Binding(self.session.io_binding())
+        return Binding()
 
     def run_with_iobinding(self, binding):
-        def compute():
-            self.session.run_with_iobinding(binding.real)
-            return []
-
-        gpu.run(BACKENDS[self.name], self.facts, binding.inputs, compute)
+        results = self.run(list(binding.outputs), binding.inputs)
+        for address, result in zip(binding.outputs.values(), results, strict=True):
+            ctypes.memmove(address, result.tobytes(), result.nbytes)
 
 
 class Binding:
-    def __init__(self, binding):
-        self.real, self.inputs = binding, {}
+    def __init__(self):
+        self.inputs, self.outputs = {}, {}
 
     def bind_cpu_input(self, name, array):
         self.inputs[name] = array
-        self.real.bind_cpu_input(name, array)
 
-    def __getattr__(self, name):
-        return getattr(self.real, name)
+    def bind_output(self, name, device_type, device_id, element_type, shape, buffer_ptr):
+        self.outputs[name] = buffer_ptr
+
+    def synchronize_outputs(self):
+        pass
 
 
 def _program(model):
