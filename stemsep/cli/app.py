@@ -4,8 +4,10 @@ import io
 import os
 import signal
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from stemsep.cli import amd, cache, doctor, models, separate, stem_files, traktor
 from stemsep.cli.console import say
@@ -13,7 +15,19 @@ from stemsep.errors import Cancelled, StemsepError, UsageError
 
 INTERRUPTED = 130
 
+
+class SeparateByDefault(TyperGroup):
+    """Done while parsing, so that shell completion knows the short form too."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        own_flags = [flag for option in self.get_params(ctx) for flag in option.opts]
+        if args and args[0] not in (*self.commands, *own_flags):
+            args = ["separate", *args]
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
+    cls=SeparateByDefault,
     help="Split music into drums, bass, other and vocals.\n\n"
     "'stemsep SONG' is short for 'stemsep separate SONG'; see 'stemsep separate --help'.",
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -61,20 +75,9 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(_with_command(sys.argv[1:] if arguments is None else arguments), prog_name="stemsep")
+        app(arguments, prog_name="stemsep")  # given None, it expands wildcards on Windows
     except StemsepError as error:
         say(str(error), "error")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except (KeyboardInterrupt, Cancelled):
         sys.exit(INTERRUPTED)
-
-
-def _with_command(arguments: list[str]) -> list[str]:
-    commands = [
-        each.name or each.callback.__name__ for each in app.registered_commands if each.callback
-    ]
-    groups = [each.name for each in app.registered_groups]
-    own_flags = ["-h", "--help", "--version", "--install-completion", "--show-completion"]
-    if not arguments or arguments[0] in (*commands, *groups, *own_flags):
-        return arguments
-    return ["separate", *arguments]
