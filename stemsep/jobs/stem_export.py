@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from stemsep.audio.decode import SourceInfo
 from stemsep.audio.store import MIX, Entry
 from stemsep.audio.tags import read_tags
 from stemsep.engine.resample import resample, resampled_frames
+from stemsep.jobs.apart import run_apart
 from stemsep.jobs.export import FLAC_SHARE, Headroom
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.separate import Separated
@@ -25,6 +27,9 @@ from stemsep_models import Samples
 
 STEM_FILE = "stem"  # its key in a result's `outputs`
 EXTENSION = "stem.mp4"
+# Encoders take the interpreter's lock for every packet. With cores for several files at once,
+# they would queue for it, and starve the threads that feed the GPU.
+OWN_PROCESS = (os.cpu_count() or 1) > len(TRACKS)
 
 
 class StemFiles:
@@ -50,13 +55,10 @@ class StemFiles:
         self, entry: Entry, track: Separated, job: Job, paths: Mapping[str, Path], watcher: Watcher
     ) -> Headroom:
         own = {name: value for name, value in vars(read_tags(job.source)).items() if value}
-        return self._writer.write(
-            paths[STEM_FILE],
-            lambda: _five_tracks(entry, track.sample_rate),
-            replace(job.known_tags, **own),
-            track.depth,
-            watcher,
-        )
+        tracks = partial(_five_tracks, entry, track.sample_rate)
+        tags = replace(job.known_tags, **own)
+        write = partial(self._writer.write, paths[STEM_FILE], tracks, tags, track.depth)
+        return run_apart(write, watcher) if OWN_PROCESS else write(watcher)
 
 
 def as_it_is(path: Path) -> Result | None:

@@ -27,4 +27,5 @@ def pass_through(monkeypatch):
     monkeypatch.setattr(Chain, "start", lambda self, networks: None)
     monkeypatch.setattr(Chain, "width", 1)
     monkeypatch.setattr(Chain, "run", run)
+    monkeypatch.setattr("stemsep.jobs.stem_export.OWN_PROCESS", False)  # whatever the machine
     return segments

@@ -88,6 +88,14 @@ def test_an_overshoot_that_was_not_foreseen_is_written_again(tmp_path, pass_thro
     assert np.abs(raw_tracks(path)).max() <= 1
 
 
+def test_a_process_of_its_own_writes_the_same_file(song, pass_through, monkeypatch):
+    path, _ = export(song)
+    here = path.read_bytes()
+    path.unlink()
+    monkeypatch.setattr("stemsep.jobs.stem_export.OWN_PROCESS", True)
+    assert export(song)[0].read_bytes() == here
+
+
 def test_tags_and_cover_come_along(song, pass_through):
     tags = Tags(title="Tide", composer="M", bpm=99, key="Am", cover=Cover(files.PNG, "image/png"))
     write_tags(song, tags)
