@@ -35,10 +35,10 @@ def draw_backdrop(
             top = RULER + round(index * height)
             lane = QRectF(0, top + 3, area.width(), int(height) - 5)
             painter.fillRect(QRectF(0, top, area.width(), 1), color(Ink.RAISED))
-            axis = QRectF(0, lane.center().y() - 0.5, known, 1)
-            painter.fillRect(axis, color(ink.name(), 0.3))
             mask = waveform.picture(index, view, pixmap.width(), round(lane.height() * scale))
+            painter.setClipRect(QRectF(0, 0, known, area.height()))
             painter.drawImage(lane, tinted(mask, ink))
+            painter.setClipping(False)
 
 
 def _draw_ruler(painter: QPainter, area: QRectF, timeline: Timeline) -> None:
@@ -55,4 +55,6 @@ def _draw_ruler(painter: QPainter, area: QRectF, timeline: Timeline) -> None:
         else:
             painter.fillRect(x, 8, 1, RULER - 8, color(Ink.HOVER))
             painter.fillRect(QRectF(x, RULER, 1, area.height()), color(Ink.PANEL))
-            draw_text(painter, QRectF(x + 6, 6, 70, 14), clock(seconds, step < 1), Ink.FAINT)
+            text = clock(seconds, tenths=step < 1)
+            if x + 8 + painter.fontMetrics().horizontalAdvance(text) <= area.width():
+                draw_text(painter, QRectF(x + 6, 6, 70, 14), text, Ink.FAINT)

@@ -60,7 +60,7 @@ class Header(QWidget):
         export.setMenu(menu_of(self, list(actions.export_as.values()), mixes, [actions.reveal]))
         names = column(STRETCH, self.title, self._facts, STRETCH, spacing=2)
         rewind, loop = action_button(actions.rewind, "rewind"), action_button(actions.loop, "loop")
-        transport = row(rewind, self.play, loop, 6, self._time, spacing=4)
+        transport = row(rewind, self.play, loop, 6, self._time, spacing=6)
         layout = row(self._cover, 4, names, transport, 16, self.presets, 8, self.handle, export)
         layout.setContentsMargins(MARGIN, 0, MARGIN, 0)
         self.setLayout(layout)
@@ -71,6 +71,7 @@ class Header(QWidget):
         self._cover.update()
         self.title.setText(track.title if track else "")
         self._facts.setText("  ·  ".join(facts(track)) if track else "")
+        self._facts.setVisible(bool(self._facts.text()))
         self.handle.setEnabled(bool(track and track.stem_file))
 
     def show_playing(self, playing: bool) -> None:

@@ -30,6 +30,7 @@ class Placeholder(QFrame):
         self.text.setFixedWidth(640)
         self.heading.setAlignment(CENTER)
         self.text.setAlignment(CENTER)
+        self.text.setContentsMargins(0, 0, 0, 8)
         self._next = action_button(actions.next, "play", "Separate next", "plain")
         self._retry = action_button(actions.retry, "retry", "Retry", "plain")
         self._details = action_button(actions.details, "failed", "Details", "plain")

@@ -102,12 +102,16 @@ class Takeaway(QObject):
         then(path)
 
     def _drag(self, path: Path) -> None:
-        if QApplication.mouseButtons() & Qt.MouseButton.LeftButton:  # unless let go meanwhile
+        if _button_is_down():  # it may have been let go while the file was written
             data, drag = QMimeData(), QDrag(self._deck)
             data.setUrls([QUrl.fromLocalFile(str(path))])
             drag.setMimeData(data)
             drag.setPixmap(app_icon().pixmap(40))
             drag.exec(Qt.DropAction.CopyAction)
+
+
+def _button_is_down() -> bool:
+    return bool(QApplication.mouseButtons() & Qt.MouseButton.LeftButton)
 
 
 def _has(files: dict[str, Path], stem: str) -> bool:

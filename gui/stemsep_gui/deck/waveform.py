@@ -6,14 +6,16 @@ from PyQt6.QtGui import QColor, QImage
 from stemsep.audio.store import PEAK_FRAMES
 from stemsep_models import Samples
 
-CONTRAST = 0.75  # an exponent that lets quiet parts be seen
-OUTLINE = 0.5  # the opacity of the peaks, around the solid average
+QUIETEST_TOP = 0.3  # all lanes share a scale, whose top is the highest peak but at least this
+CONTRAST = 0.7  # an exponent that lets quiet parts be seen
+OUTLINE = 0.6  # the opacity of the peaks, around the solid average
 
 
 class Waveform:
     def __init__(self, stems: int, frames: int) -> None:
         self._peaks = np.zeros((stems, -(-frames // PEAK_FRAMES)), np.float32)
         self._known = 0
+        self._top = QUIETEST_TOP
 
     @property
     def frames(self) -> int:
@@ -24,6 +26,7 @@ class Waveform:
         peaks = peaks[:, : self._peaks.shape[1] - self._known]
         self._peaks[:, self._known : self._known + peaks.shape[1]] = peaks
         self._known += peaks.shape[1]
+        self._top = min(float(peaks.max(initial=self._top)), 1)
 
     def picture(self, stem: int, view: tuple[float, float], width: int, height: int) -> QImage:
         """A mask of the frames in `view`, for `tinted`."""
@@ -32,8 +35,8 @@ class Waveform:
         distance = np.abs(np.arange(height, dtype=np.float32) + 0.5 - half)[:, None]
 
         def covered(levels: Samples) -> Samples:
-            reach = np.minimum(levels, 1) ** CONTRAST * np.float32(half * 0.94)
-            return np.asarray(np.clip(reach - distance + 0.5, 0, 1))
+            reach = np.minimum(levels / self._top, 1) ** CONTRAST * np.float32(half * 0.94)
+            return np.asarray(np.clip(reach - distance + 0.75, 0, 1))
 
         opacity = covered(outer) * (255 * OUTLINE) + covered(inner) * (255 * (1 - OUTLINE))
         data = opacity.astype(np.uint8).tobytes()

@@ -49,6 +49,7 @@ class FolderField(QWidget):
 def form(sections: Mapping[str, Mapping[str, QWidget]]) -> QGridLayout:
     """Captioned groups of labelled fields. Each field takes its label as its accessible name."""
     grid = QGridLayout()
+    grid.setContentsMargins(0, 0, 0, 0)
     grid.setHorizontalSpacing(16)
     grid.setVerticalSpacing(6)
     grid.setColumnStretch(1, 1)

@@ -49,7 +49,7 @@ class GpuPanel(Dialog):
         self._copy = Button("Copy report", self._copy_report)
         buttons = [self.set_up, self.optimise, self.stop, STRETCH, self._again, self._copy]
         close = self.main_button("Close")
-        self.lay_out(self._hardware, self._cards, self.message, self._bar, row(*buttons, close))
+        self.lay_out(self._hardware, 2, self._cards, self.message, self._bar, row(*buttons, close))
         close.setFocus()
         self._say("")
 

@@ -31,6 +31,8 @@ PROMISE = (
     "Their tracks become Stem files, with a playlist to import that keeps cues and beat grids."
 )
 
+SMART = "only Traktor knows those tracks, so copy them to a playlist first."
+
 
 class TraktorDialog(Dialog):
     def __init__(self, parent: QWidget, workspace: Workspace, path: Path | None = None) -> None:
@@ -59,7 +61,7 @@ class TraktorDialog(Dialog):
         names = "Music, in Traktor", "Music, here", "Stems, in Traktor"
         fields = dict(zip(names, (self.theirs, self.ours, self.seen_as), strict=True))
         self._places = frame(form({"Paths": fields}))
-        self.message = Paragraph(ink=Ink.BAD)
+        self.message = Paragraph(face=font(12))
         self.add = self.main_button("Add to queue")
         source = row(self._where, Button("Choose collection…", self._browse))
         buttons = row(STRETCH, Button("Cancel", self.reject), self.add)
@@ -129,19 +131,16 @@ class TraktorDialog(Dialog):
         self._collection = collection
         self._where.setText(str(collection.path))
         folders: dict[tuple[str, ...], QTreeWidgetItem | None] = {(): self.tree.invisibleRootItem()}
-        for playlist in collection.everything():
+        for playlist in (each for each in collection.everything() if not each.smart):
             for depth in range(1, len(playlist.path)):
                 if (path := playlist.path[:depth]) not in folders:
                     folders[path] = _item(folders[path[:-1]], path[-1], "folder", "")
-            note = "Smart list" if playlist.smart else counted(len(playlist.keys), "track")
-            item = _item(folders[playlist.path[:-1]], playlist.path[-1], "playlist", note)
-            if playlist.smart:
-                item.setData(0, Qt.ItemDataRole.CheckStateRole, None)
-                item.setDisabled(True)
-                item.setToolTip(0, "Only Traktor knows its tracks; copy them to a playlist first.")
-            else:
-                self.items[playlist] = item
+            folder, note = folders[playlist.path[:-1]], counted(len(playlist.keys), "track")
+            self.items[playlist] = _item(folder, playlist.path[-1], "playlist", note)
+        if smart := sum(playlist.smart for playlist in collection.playlists):
+            self._say(f"{counted(smart, 'smart list')} left out: {SMART}", Ink.FAINT)
         self.tree.expandAll()
+        self.tree.setCurrentItem(self.tree.topLevelItem(0))
         self.tree.setFocus()
 
     def _chosen(self) -> list[Playlist]:
@@ -155,14 +154,17 @@ class TraktorDialog(Dialog):
 
     def _unread(self, problem: Problem) -> None:
         self._where.setText("No collection is open")
-        self.message.setText(problem.cause)
-        self.message.show()
+        self._say(problem.cause, Ink.DIM)
 
     def _fail(self, problem: Problem) -> None:
-        self.message.setText(problem.cause)
-        self.message.show()
+        self._say(problem.cause, Ink.BAD)
         self._places.show()
         self.add.setEnabled(True)
+
+    def _say(self, text: str, ink: str) -> None:
+        self.message.setText(text)
+        self.message.set_ink(ink)
+        self.message.show()
 
     def _stop(self) -> None:
         if self._task:

@@ -82,7 +82,7 @@ class RowPainter(QStyledItemDelegate):
         painter.setFont(font())
         for name, text in {
             "Artist": about.artist,
-            "Length": clock(about.seconds) if about.seconds else "",
+            "Length": clock(round(about.seconds)) if about.seconds else "",
             "BPM": tempo(about.bpm),
             "Key": about.key,
         }.items():

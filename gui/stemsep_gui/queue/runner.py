@@ -76,6 +76,8 @@ class Runner(QObject):
         for track in tracks:
             track.state, track.problem, track.force = State.WAITING, None, force
             track.kind = kind or track.kind
+            if not track.about.seconds:  # the file may have been mended
+                track.about = replace(track.about, seconds=None)
         self._model.refresh(*tracks)
 
     def reload(self) -> None:

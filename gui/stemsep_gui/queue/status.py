@@ -36,7 +36,7 @@ def status_of(track: Track) -> Status:
 
 def facts(track: Track) -> list[str]:
     about = track.about
-    length = clock(about.seconds) if about.seconds else ""
+    length = clock(round(about.seconds)) if about.seconds else ""
     bpm = f"{tempo(about.bpm)} BPM" if about.bpm else ""
     return [each for each in (about.artist, length, bpm, about.key) if each]
 
@@ -69,5 +69,5 @@ def _outputs(track: Track) -> str:
 
 def _brief(track: Track, text: str) -> str:
     """The row already says which file it is."""
-    text = text.replace(str(track.source), "the file")
+    text = text.replace(str(track.source), "it")
     return text[:1].upper() + text[1:]

@@ -1,0 +1,150 @@
+"""How soon the window appears, how long its event loop stalls, and whether playback holds up.
+
+    xvfb-run -s "-screen 0 1280x720x24" python -m benchmarks.window SONG [--seconds 30]
+
+It needs the trained weights, pulseaudio and parec. Tones play to a private null sink while the CPU
+separates SONG from a cold cache, and what the sink plays is recorded: silence there is a dropout.
+A stall is the longest gap between two ticks of a 5 ms timer on the window's thread.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from PyQt6.QtCore import QEventLoop, Qt, QTimer
+
+from stemsep.audio.tags import Tags, write_tags
+from stemsep.jobs.settings import save_settings
+from stemsep.paths import cache_dir
+from stemsep.traktor.stemfile import StemFormat, write_stem_file
+from stemsep_gui.app import new_application
+from stemsep_gui.window import Window
+from tests.support.pulse import RATE, Recording, null_sink
+
+TRACKS = 5000
+FIRST_PAINT = """
+import os, time
+from stemsep_gui.launch import main
+from stemsep_gui.frame.welcome import Welcome
+Welcome.paintEvent = lambda *_: (print(time.time(), flush=True), os._exit(0))
+main()
+"""
+
+
+def wait(until: Callable[[], object] = lambda: False, seconds: float = 3600) -> None:
+    loop, timer, deadline = QEventLoop(), QTimer(), time.monotonic() + seconds
+    timer.timeout.connect(lambda: (until() or time.monotonic() > deadline) and loop.quit())
+    timer.start(20)
+    loop.exec()
+
+
+@contextmanager
+def stalls(what: str) -> Iterator[None]:
+    ticks, timer = [time.perf_counter()], QTimer()
+    timer.setTimerType(Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    timer.start(5)
+    yield
+    longest = max(after - before for before, after in pairwise(ticks))
+    print(f"Longest stall {what}: {longest * 1000:.0f} ms, in {ticks[-1] - ticks[0]:.1f} s")
+
+
+def appearance() -> None:
+    times = []
+    for _ in range(5):
+        started = time.time()
+        times.append(float(subprocess.check_output([sys.executable, "-c", FIRST_PAINT])) - started)
+    print(f"First paint: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
+
+
+def write_tones(path: Path) -> None:
+    """A quarter of a turn lies between the channels, so they are never silent together."""
+    turns = 2 * np.pi * 220 * np.arange(5 * RATE) / RATE
+    stem = (0.1 * np.stack([np.sin(turns), np.cos(turns)])).astype(np.float32)
+    write_stem_file(path, [[4 * stem], *[[stem]] * 4], StemFormat(codec="alac"))
+
+
+def separating(window: Window, song: Path, sound: Recording, seconds: float) -> None:
+    workspace, player = window.workspace, window.deck.player
+    wait(lambda: player.stems)
+    player.set_loop((0, 4 * RATE))
+    player.set_playing(True)
+    wait(lambda: player.position > RATE)
+    start = sound.frames
+    with stalls("while separating and playing"):
+        window.open_paths([song])
+        wait(lambda: workspace.runner.pace.speed or workspace.host.problem)
+        wait(lambda: not workspace.runner.busy, seconds)
+    assert workspace.runner.pace.speed, workspace.host.problem
+    silent = ~sound.samples(start).any(axis=0)
+    gaps = np.count_nonzero(np.diff(silent.astype(int)) == 1)
+    print(f"Dropouts: {gaps}, {silent.sum() / RATE * 1000:.0f} ms of {len(silent) / RATE:.0f} s")
+
+
+def response(window: Window, sound: Recording) -> None:
+    delays = []
+    for _ in range(10):
+        start = sound.frames
+        window.menus.presets["acapella"].trigger()
+        wait(seconds=0.4)
+        level = np.hypot(*sound.samples(start))
+        delays.append(np.flatnonzero(level > 0.11).max(initial=0) / RATE * 1000)
+        window.menus.presets["original"].trigger()
+        wait(seconds=0.3)
+    print(f"From a mute to its end: median {np.median(delays):.0f} ms, most {max(delays):.0f} ms")
+
+
+def write_library(folder: Path) -> None:
+    first = folder / "track.flac"
+    folder.mkdir()
+    soundfile.write(first, np.zeros((RATE, 2)), RATE)
+    write_tags(first, Tags(title="Title", artist="Artist", bpm=124, key="8A"))
+    for number in range(1, TRACKS):
+        first.with_stem(f"track {number}").hardlink_to(first)
+
+
+def adding(window: Window, folder: Path) -> None:
+    tracks = window.workspace.model.tracks
+    with stalls(f"while {TRACKS:,} tracks are added, and their tags read"):
+        window.open_paths([folder])
+        wait(lambda: len(tracks) > TRACKS and tracks[-1].about.seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("song", type=Path)
+    parser.add_argument("--seconds", type=float, default=30, help="of separating to watch")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name, null_sink() as server, Recording(server) as sound:
+        home = Path(name)
+        os.environ.setdefault("STEMSEP_MODEL_DIR", str(cache_dir() / "hub/adefossez/HTDemucs"))
+        os.environ.update(PULSE_SERVER=server, PIPEWIRE_REMOTE="none")
+        for part in ("CACHE", "DATA", "CONFIG"):
+            os.environ[f"STEMSEP_{part}_DIR"] = str(home / part)
+        save_settings({"out": home / "out", "device": "cpu"})
+        appearance()
+        write_tones(home / "tones.stem.mp4")
+        write_library(home / "library")
+        app, window = new_application(), Window()
+        window.show()
+        window.start([home / "tones.stem.mp4"])
+        separating(window, arguments.song.absolute(), sound, arguments.seconds)
+        response(window, sound)
+        adding(window, home / "library")
+        window.ended.connect(app.exit)
+        QTimer.singleShot(0, window.close_without_asking)
+        app.exec()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""Makes docs/screenshot.png: the real window, playing a song that it has just separated.
+
+    xvfb-run -s "-screen 0 2560x1440x24" python docs/screenshot.py SONG
+
+It needs the trained weights and a sound device; a null sink will do. Your own queue and settings
+are not touched. The committed picture shows "Let's Go Fishin'" by Karissa Hobbs (CC BY 3.0).
+"""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from PyQt6.QtCore import QTimer
+from PyQt6.QtTest import QTest
+from PyQt6.QtWidgets import QSplitter
+
+from stemsep.jobs.settings import save_settings
+from stemsep_gui.app import new_application
+from stemsep_gui.window import Window
+
+
+def wait(window: Window, until: Callable[[], object]) -> None:
+    while not until():
+        QTest.qWait(20)
+        failed = (track.problem for track in window.workspace.model.tracks if track.problem)
+        if problem := window.workspace.host.problem or next(failed, None):
+            sys.exit(problem.cause)
+        if window.deck.player.problem:
+            sys.exit(window.deck.player.problem)
+
+
+def pose(window: Window) -> None:
+    workspace, deck, player = window.workspace, window.deck, window.deck.player
+    wait(window, lambda: deck.track and deck.track.stem_file and workspace.background.idle)
+    wait(window, lambda: workspace.host.status.backend)
+    window.findChild(QSplitter).setSizes([500, 114])
+    frames = player.stems.frames
+    deck.console.lanes.set_region(int(0.29 * frames), int(0.43 * frames))
+    deck.console.strips["other"].fader.set_gain(0.5)
+    player.seek(int(0.33 * frames))
+    player.set_playing(True)
+    wait(window, lambda: player.position > 0.345 * frames)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(STEMSEP_DATA_DIR=home, STEMSEP_CONFIG_DIR=home, QT_SCALE_FACTOR="2")
+        save_settings({"out": home})
+        app, window = new_application(), Window()
+        window.show()
+        window.start([Path(sys.argv[1]).absolute()])
+        pose(window)
+        window.grab().save(str(Path(__file__).with_suffix(".png")))
+        window.ended.connect(app.exit)
+        QTimer.singleShot(0, window.close_without_asking)
+        app.exec()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import soundfile
+
+from tests.support.signals import music
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+
+class Skipped(pytest.Module):
+    def collect(self):
+        pytest.skip("needs PyQt6 and Qt's system libraries", allow_module_level=True)
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    if not parent.config.pluginmanager.has_plugin("pytestqt.plugin"):
+        return Skipped.from_parent(parent, path=module_path)
+    return None
+
+
+@pytest.fixture(scope="session")
+def qapp():
+    from stemsep_gui.app import new_application
+
+    interval, app = sys.getswitchinterval(), new_application()
+    sys.setswitchinterval(interval)  # the other tests share this process
+    return app
+
+
+@pytest.fixture
+def out(own_folders, tmp_path):
+    from stemsep.jobs.settings import save_settings
+
+    save_settings({"out": tmp_path / "out"})
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def start(qtbot, out, tmp_path, monkeypatch):
+    """Opens a window, whose sound goes to a file."""
+    from stemsep_gui.sound import player
+    from tests.support.window import User
+
+    recording, users = tmp_path / "speakers" / "sent.f32", []
+    recording.parent.mkdir()
+    speakers = Path(__file__).parents[1] / "support" / "speakers.py"
+    monkeypatch.setattr(player, "COMMAND", [sys.executable, "-P", str(speakers), str(recording)])
+
+    def start():
+        users.append(User(qtbot, recording))
+        return users[-1]
+
+    yield start
+    for user in users:
+        user.quit()
+        user.window.deleteLater()
+
+
+@pytest.fixture
+def song(tmp_path):
+    """Writes a float WAV file into the library."""
+
+    def song(name="song.wav", seconds=1.0, seed=0):
+        path = tmp_path / "library" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, music(round(seconds * 44100), seed=seed).T, 44100, "FLOAT")
+        return path
+
+    return song
+
+
+@pytest.fixture
+def stem_file(tmp_path):
+    """A lossless Stem file of two seconds, and its four stems."""
+    from stemsep.traktor.stemfile import StemFormat, write_stem_file
+
+    stems = [music(88200, seed=seed) * (seed + 1) / 8 for seed in range(4)]
+    path = tmp_path / "bought.stem.mp4"
+    tracks = [[each] for each in (sum(stems), *stems)]
+    write_stem_file(path, tracks, StemFormat(codec="alac", alac_bits=24))
+    return path, stems
