@@ -1,6 +1,8 @@
 """Runs a plan, with the next track decoding and the last ones encoding while the network runs."""
 
+import ctypes
 import os
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -102,6 +104,7 @@ class _Batch:
                 self._flights.append(flight)
                 self._running.append(flight)
             if self._flights[0].future.done():
+                _return_freed_memory()
                 return self._flights.popleft().future.result()
             self._changed.wait(POLL)
 
@@ -140,3 +143,9 @@ class _Batch:
             self._drives.check(folder)
         seconds = time.monotonic() - started
         return Result(input=job.source, status="failed", error=message, seconds=seconds)
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what each track's threads have freed, which adds up over a night."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

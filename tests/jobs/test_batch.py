@@ -26,6 +26,11 @@ def library(own_working_folder):
     return [track(f"m/{number}.wav", number) for number in range(5)]
 
 
+def entries_in_store():
+    """One listing, since entries come and go meanwhile."""
+    return sum(not path.suffix for path in (cache_dir() / "stems/working").iterdir())
+
+
 def fail_on(monkeypatch, folder, error):
     write_audio = export.write_audio
 
@@ -53,7 +58,7 @@ def test_tracks_overlap_in_their_order_and_within_the_bound(engine, steps_for, l
     turns, entries, third_read = [], [], Event()
 
     def progress(job, now):
-        entries.append(len(list(cache_dir().rglob("mix.f32"))))
+        entries.append(entries_in_store())
         if now.stage == "separate" and not now.done:
             turns.append(job.source)
         if job.source == library[2]:
@@ -70,7 +75,7 @@ def test_tracks_overlap_in_their_order_and_within_the_bound(engine, steps_for, l
 def test_long_mixes_take_the_store_one_at_a_time(engine, steps_for, monkeypatch):
     monkeypatch.setattr(batch, "MAX_SECONDS", 0.1)
     entries = set()
-    listener = Listener(progress=lambda *_: entries.add(len(list(cache_dir().rglob("mix.f32")))))
+    listener = Listener(progress=lambda *_: entries.add(entries_in_store()))
     run_batch(steps_for("m"), engine, listener)
     assert entries == {1}
 
