@@ -97,10 +97,9 @@ class Entry:
 @contextmanager
 def temporary_entry() -> Iterator[Entry]:
     """An entry that lasts as long as the block. Its lock tells it from what a killed run left."""
-    root = cache_dir() / "stems" / "working"
-    root.mkdir(parents=True, exist_ok=True)
-    _sweep(root)
-    folder = root / uuid.uuid4().hex
+    sweep_entries()
+    _working().mkdir(parents=True, exist_ok=True)
+    folder = _working() / uuid.uuid4().hex
     try:
         with FileLock(folder.with_suffix(".lock")):
             folder.mkdir()
@@ -109,8 +108,13 @@ def temporary_entry() -> Iterator[Entry]:
         remove_entry(Entry(folder))
 
 
-def _sweep(root: Path) -> None:
-    for folder in filter(Path.is_dir, list(root.iterdir())):
+def _working() -> Path:
+    return cache_dir() / "stems" / "working"
+
+
+def sweep_entries() -> None:
+    """Remove the temporary entries of runs that were killed."""
+    for folder in list(_working().glob("*/")):
         with suppress(Timeout):
             with FileLock(folder.with_suffix(".lock"), blocking=False):
                 pass

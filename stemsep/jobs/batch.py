@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from threading import Event
 
-from stemsep.audio.store import temporary_entry
+from stemsep.audio.store import sweep_entries
 from stemsep.engine.engine import Engine
 from stemsep.engine.ordered import POLL
 from stemsep.errors import (
@@ -60,8 +60,8 @@ def run_batch(steps: Sequence[Step], engine: Engine, listener: Listener) -> list
     Raises one of STOPPING, or Cancelled, once every track that did finish has been reported.
     """
     sweep()
-    with write_errors(cache_dir()), temporary_entry():
-        pass  # opening an entry sweeps the store, which must happen even if every track is skipped
+    with write_errors(cache_dir()):
+        sweep_entries()
     jobs = [step for step in steps if isinstance(step, Job)]
     with keep_awake() if len(jobs) > 1 else nullcontext():
         return _Batch(jobs, engine, listener).run(steps)

@@ -17,6 +17,7 @@ class Job:
     names: dict[str, str]  # by stem: the file's name below `folder`, with forward slashes
     separation: Separation = field(default_factory=Separation)
     output: Output = field(default_factory=Output)
+    weights: str = ""  # tells models of the same name apart
     force: bool = False
     known_tags: Tags = field(default_factory=Tags)  # for a Stem file, where the source lacks them
 

@@ -53,6 +53,7 @@ class _Planner:
         narrowed(model, set().union(*files.values()), "none")  # refuses an unknown stem
         self._template = Template(exporter.filename, list(files), exporter.extension)
         self._separation = replace(settings.separation, model=model.name)
+        self._weights = "-".join(network.weights_hash[:12] for network in model.networks)
         self._settings, self._records, self._force = settings, records, force
         self._cancel = watcher.cancel
         self.sources: set[str] = set()
@@ -82,6 +83,7 @@ class _Planner:
                 names=self._template.names(self._separation.model, track.subfolder, values, mark),
                 separation=self._separation,
                 output=self._settings.output,
+                weights=self._weights,
                 force=self._force,
                 known_tags=track.known_tags,
             )

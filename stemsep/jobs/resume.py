@@ -30,6 +30,8 @@ def recipes(job: Job) -> dict[str, str]:
         for each in fields(group)
         if getattr(group, each.name) != each.default and each.name not in _NO_PART_OF_A_RECIPE
     }
+    if job.weights:
+        chosen["weights"] = job.weights
     settings = json.dumps(chosen, sort_keys=True, default=str)
     return {stem: f"{stem} {settings}" for stem in job.names}
 

@@ -29,7 +29,10 @@ def run_job(job: Job, engine: Engine, watcher: Watcher) -> Result:
 
         def separate() -> tuple[Entry, Separated]:
             stems = engine.models.load(job.separation.model, watcher).stems
-            wanted = set().union(*exporter_for(job.output).files(stems).values())
+            parts = list(exporter_for(job.output).files(stems).values())
+            if job.output.two_stems and job.separation.residual != "none":
+                del parts[1]  # whichever networks run, the rest adds up to the mix less the one
+            wanted = set().union(*parts)
             with write_errors(cache_dir()):
                 entry = stack.enter_context(temporary_entry())
                 return entry, fill_entry(entry, job, engine, watcher, wanted)

@@ -11,6 +11,7 @@ import pytest
 
 from stemsep.audio.store import Entry
 from stemsep.audio.tags import Cover, Tags, read_tags, write_tags
+from stemsep.engine.models import Models
 from stemsep.errors import StemsepError
 from stemsep.jobs import fingerprint
 from stemsep.jobs.fingerprint import audio_digest
@@ -22,6 +23,7 @@ from stemsep.options import Output, Separation
 from stemsep.paths import data_dir
 from stemsep.progress import Watcher
 from tests.support.audio_files import JPEG, overwrite
+from tests.support.seeded_model import TINY, write_model
 from tests.support.tracks import contents, statuses, track
 
 VOCALS = Path("out/htdemucs/song/vocals.wav")
@@ -204,9 +206,20 @@ def test_a_new_field_changes_the_recipe_only_when_it_is_set():
     assert changed == 'bass {"dither": true, "shifts": 2}'
 
 
-def test_records_of_version_1_are_read_and_newer_ones_left_alone(run):
+def test_other_weights_under_the_same_name_redo_a_track(run, engine, tmp_path, monkeypatch):
+    run(track("song.wav"))
+    before = VOCALS.read_bytes()
+    other = write_model(tmp_path / "other", "htdemucs", TINY | {"t_heads": 1})
+    monkeypatch.setattr(engine, "models", Models(other))
+    assert statuses(run("song.wav")) == ["done"]
+    assert VOCALS.read_bytes() != before
+
+
+def test_records_of_version_1_are_read_and_newer_ones_left_alone(run, engine):
     source, stem = track("song.wav"), track(VOCALS, seed=3)
-    record = {"name": "htdemucs/song/vocals.wav", "recipe": "vocals {}", "gain": 0.5}
+    weights = engine.models.load("htdemucs", Watcher()).networks[0].weights_hash[:12]
+    recipe = f'vocals {{"weights": "{weights}"}}'
+    record = {"name": "htdemucs/song/vocals.wav", "recipe": recipe, "gain": 0.5}
     for part, path in (("file", stem), ("source", source)):
         record[part] = {"path": str(path.resolve()), "stamp": "", "audio": audio_digest(path)}
     row = [os.fsencode(stem.resolve()), audio_digest(stem), record["name"].encode(), b""]

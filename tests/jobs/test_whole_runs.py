@@ -222,3 +222,6 @@ def test_named_stems_run_only_their_own_networks(run, monkeypatch):
     some = run("a.wav", stems="Vocals, bass", **choices)[0].outputs
     assert (list(some), len(networks), len(contents("out"))) == (["vocals", "bass"], 2, 2)
     assert all(some[stem].read_bytes() == every[stem].read_bytes() for stem in some)
+    networks.clear()
+    run("a.wav", out="two", two_stems="vocals", **choices)
+    assert len(networks) == 1
