@@ -20,7 +20,7 @@ def settings(folder: Path, *, compiling: bool, hip_graph: bool) -> Settings:
     environment = {
         "ORT_MIGRAPHX_MODEL_CACHE_PATH": str(folder),
         "ORT_MIGRAPHX_CACHE_DIR": str(folder),
-        "ORT_MIGRAPHX_SAVE_COMPILED_MODEL": str(int(compiling)),
+        "ORT_MIGRAPHX_SAVE_COMPILED_MODEL": "1",  # only after a compile, which then shows
         "ORT_MIGRAPHX_SAVE_COMPILE_PATH": program,
         "ORT_MIGRAPHX_LOAD_COMPILED_MODEL": str(int(not compiling)),
         "ORT_MIGRAPHX_LOAD_COMPILE_PATH": program,
