@@ -32,7 +32,10 @@ def open_container(file: BinaryIO, demuxer: str | None) -> InputContainer:
     """Open `file` so that FFmpeg sees no name, and can reach no other file or address."""
     file.seek(0)
     options = {"format_whitelist": ",".join(sniff.DEMUXERS), "protocol_whitelist": "none"}
-    return av.open(file, "r", demuxer, container_options=options, buffer_size=1 << 18, **_LENIENT)
+    container: InputContainer = av.open(
+        file, "r", demuxer, container_options=options, buffer_size=1 << 18, **_LENIENT
+    )
+    return container
 
 
 class ContainerReader:

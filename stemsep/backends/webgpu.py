@@ -21,7 +21,7 @@ class WebGpu:
         return hardware.may_have_gpu()
 
     def launch(self) -> Launch:
-        environment = {}
+        environment: dict[str, str] = {}
         if sys.platform == "linux" and self.expected():
             # In a VM, ONNX Runtime may list no GPU although Vulkan has one. So have it list a
             # stand-in, and hide the software drivers from Vulkan instead.

@@ -62,10 +62,13 @@ def _serve() -> None:
         sys.stdout.buffer.flush()
 
     def end_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
+        os.read(parent, 1)
         os._exit(1)
 
     function = pickle.load(sys.stdin.buffer)
+    # On Windows, loading a library can hang while another thread waits on standard input.
+    parent = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=end_with_parent, daemon=True).start()
     try:
         send(function(Watcher(send)))

@@ -152,7 +152,8 @@ def _start(order: Order) -> subprocess.Popen[bytes] | None:
 
 
 def _try_lock() -> IO[bytes] | None:
-    assert sys.platform != "win32"
+    if sys.platform == "win32":
+        raise NotImplementedError("MIGraphX is for Linux")
     import fcntl
 
     _path("lock").parent.mkdir(parents=True, exist_ok=True)

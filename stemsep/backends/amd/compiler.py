@@ -128,6 +128,8 @@ def _need_space(size: int) -> None:
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        raise NotImplementedError("MIGraphX is for Linux")
     order: Order = pickle.load(sys.stdin.buffer)  # a nameless file that our parent wrote
     scope = Scope()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -29,7 +29,7 @@ class Shared:
         else:
             with tempfile.TemporaryFile() as file:
                 self.address = os.dup(file.fileno())
-        self.descriptors = (self.address,) if isinstance(self.address, int) else ()
+        self.descriptors: tuple[int, ...] = (self.address,) if isinstance(self.address, int) else ()
         self.memory: mmap.mmap | None = None
         self._closed = False
         self._lock = threading.Lock()
