@@ -18,7 +18,7 @@ script() {
     uv run -q --no-project --python ">=3.11" "$@"
 }
 
-# get_python FOLDER PLATFORM [MORE PACKAGES AND FLAGS]
+# get_python FOLDER PLATFORM [FLAGS]
 get_python() {
     micromamba create -y -q --always-copy --override-channels -c conda-forge \
         -p "$1" --platform "$2" "python=$python_version" "${@:3}"

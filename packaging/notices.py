@@ -8,7 +8,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 HEADING = """\
-What this build of stemsep bundles, and under which licence. See also NOTICES.md.
+The packages from which this app was built, whole or in part. See also NOTICES.md.
 
 The texts for Python and its libraries are in the folders beside this file. Those for each Python
 package are in its folder and its .dist-info folder, in {site}.
@@ -20,8 +20,6 @@ def native_packages(app: Path) -> Iterator[str]:
     """conda-forge's packages do not install their licence texts, so these are copied."""
     for path in sorted(app.glob("python/conda-meta/*.json")):
         record = json.loads(path.read_bytes())
-        if not any((app / "python" / file).exists() for file in record["files"]):
-            continue
         texts = Path(record["extracted_package_dir"], "info/licenses")
         if texts.is_dir():
             shutil.copytree(texts, app / "licenses" / record["name"])
