@@ -34,6 +34,7 @@ from tests.support.pulse import RATE, Recording, null_sink
 TRACKS = 5000
 FIRST_PAINT = """
 import os, time
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as main does, before NumPy is imported
 from stemsep_gui.launch import main
 from stemsep_gui.frame.welcome import Welcome
 Welcome.paintEvent = lambda *_: (print(time.time(), flush=True), os._exit(0))
@@ -59,11 +60,15 @@ def stalls(what: str) -> Iterator[None]:
     print(f"Longest stall {what}: {longest * 1000:.0f} ms, in {ticks[-1] - ticks[0]:.1f} s")
 
 
-def appearance() -> None:
+def appearance(home: Path) -> None:
+    """The first start compiles the bytecode, as an installer does, and is not counted."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(home)}
     times = []
-    for _ in range(5):
+    for _ in range(6):
         started = time.time()
-        times.append(float(subprocess.check_output([sys.executable, "-c", FIRST_PAINT])) - started)
+        painted = subprocess.check_output([sys.executable, "-c", FIRST_PAINT], env=environment)
+        times.append(float(painted) - started)
+    del times[0]
     print(f"First paint: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
 
 
@@ -132,7 +137,7 @@ def main() -> None:
         for part in ("CACHE", "DATA", "CONFIG"):
             os.environ[f"STEMSEP_{part}_DIR"] = str(home / part)
         save_settings({"out": home / "out", "device": "cpu"})
-        appearance()
+        appearance(home)
         write_tones(home / "tones.stem.mp4")
         write_library(home / "library")
         app, window = new_application(), Window()

@@ -1,5 +1,6 @@
 """The application around the window."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -25,6 +26,7 @@ def new_application() -> QApplication:
     app.setDesktopFileName("stemsep")
     app.setQuitOnLastWindowClosed(False)  # work is wound up after the window has gone
     theme.apply(app)
+    gc.freeze()  # a full collection would look through every module, and hold up the window
     return app
 
 

@@ -25,6 +25,8 @@ def main() -> int:
     if obstacle := _obstacle():
         _tell(obstacle)
         return 1
+    # NumPy multiplies no large matrices here, yet its threads would spin on every core at import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from stemsep_gui.app import run
 
     return run([Path(argument).absolute() for argument in arguments])

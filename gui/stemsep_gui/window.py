@@ -31,6 +31,7 @@ from stemsep_gui.queue.view import QueueView
 from stemsep_gui.signals import Signal
 from stemsep_gui.workspace import Workspace
 
+DECK_HEIGHT = 374
 ABOUT = (
     "Splits music into drums, bass, other and vocals with the Demucs models.\n\n"
     "Free software under the GNU General Public License, version 3 or later."
@@ -130,7 +131,8 @@ class Window(QMainWindow):
         self._split.setHandleWidth(1)
         self._split.addWidget(self.deck)
         self._split.addWidget(frame(column(Headings(self.queue), self.queue, spacing=0)))
-        self._split.setSizes([5800, 4200])
+        self._split.setStretchFactor(1, 1)  # a notice that comes and goes must not move the lanes
+        self._split.setSizes([DECK_HEIGHT, 1])
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self._split)

@@ -45,7 +45,7 @@ class Workspace(QObject):
         self._save_timer.timeout.connect(self._save)
         self.model.edited.connect(self._save_soon)
         self.runner.settled.connect(self._trim_store)
-        self.runner.settled.connect(self.intake.describe)
+        self.runner.settled.connect(lambda: self.intake.describe())
 
     def start(self) -> None:
         self.background.run(lambda task: saved.read_queue(), self._restore, self._start_unsaved)

@@ -1,10 +1,12 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 import soundfile
 
+from stemsep.paths import cache_dir
 from tests.support.signals import music
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -39,7 +41,17 @@ def out(own_folders, tmp_path):
 
 
 @pytest.fixture
-def start(qtbot, out, tmp_path, monkeypatch):
+def graphs(own_folders, tmp_path_factory):
+    """Hands built graphs on from test to test, since building one takes longer than most tests."""
+    shared, own = tmp_path_factory.getbasetemp() / "gui-graphs", cache_dir() / "graphs"
+    shared.mkdir(exist_ok=True)
+    shutil.copytree(shared, own)
+    yield
+    shutil.copytree(own, shared, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.partial"))
+
+
+@pytest.fixture
+def start(qtbot, out, graphs, tmp_path, monkeypatch):
     """Opens a window, whose sound goes to a file."""
     from stemsep_gui.sound import player
     from tests.support.window import User

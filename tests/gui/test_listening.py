@@ -70,21 +70,21 @@ def test_drop_separate_play_solo_and_export(start, song, out, monkeypatch):
 
 
 def test_the_finished_part_plays_while_the_rest_is_separated(start, song):
-    user, source = start(), song(seconds=20)
+    user, source = start(), song(seconds=8)
     user.drop(source)
     user.pause_partway()
     lanes = user.deck.console.lanes
     user.until(lambda: lanes.waveform.frames)
     assert_plays(user.listen(8000), read(source))
-    assert lanes.waveform.frames < 19 * 44100 and "Paused" in user.rows[0]
+    assert lanes.waveform.frames < 7 * 44100 and "Paused" in user.rows[0]
 
-    user.player.seek(19 * 44100)
+    user.player.seek(round(7.8 * 44100))
     user.press("Space")
     user.until(lambda: user.player.starved)
     assert "waiting for the separation" in user.window.status.sound.text()
     user.click(user.window.toolbar.start)
-    user.until(lambda: user.player.position == 20 * 44100 and not user.player.playing)
-    user.until(lambda: lanes.waveform.frames >= 20 * 44100)
+    user.until(lambda: user.player.position == 8 * 44100 and not user.player.playing)
+    user.until(lambda: lanes.waveform.frames >= 8 * 44100)
 
 
 def test_a_track_that_has_left_the_store_plays_from_its_files(start, song):

@@ -94,7 +94,7 @@ def test_closing_asks_first_leaves_nothing_and_the_queue_comes_back(start, song,
     user.drop(song("first.wav"))
     user.settle()
     kept = leftovers(out)
-    user.drop(song("second.wav", 8), song("third.wav", seed=3))
+    user.drop(song("second.wav", 5), song("third.wav", seed=3))
     user.pause_partway()
     user.press("Ctrl+Q")
     user.click(user.dialog().no)
@@ -116,7 +116,7 @@ def test_closing_asks_first_leaves_nothing_and_the_queue_comes_back(start, song,
 def test_the_queue_survives_a_crash_and_a_second_start_joins_the_first(start, song, out):
     command = [sys.executable, "-m", "stemsep_gui"]
     environment = os.environ | {"PULSE_SERVER": "unix:/none", "PIPEWIRE_REMOTE": "none"}
-    first = psutil.Popen([*command, song("long.wav", 120)], env=environment)
+    first = psutil.Popen([*command, song("long.wav", 60)], env=environment)
     try:
         until(lambda: read_queue().tracks)
         assert subprocess.run([*command, song("short.wav")], env=environment).returncode == 0
@@ -129,7 +129,7 @@ def test_the_queue_survives_a_crash_and_a_second_start_joins_the_first(start, so
 
     user = start()
     user.until(lambda: user.tracks and user.workspace.background.idle)
-    assert user.rows == ["long, 2:00, Waiting", "short, 0:01, Waiting"]
+    assert user.rows == ["long, 1:00, Waiting", "short, 0:01, Waiting"]
     assert leftovers(out) == []
 
 

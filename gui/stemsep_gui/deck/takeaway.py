@@ -18,6 +18,7 @@ from stemsep_gui.deck.deck import Deck
 from stemsep_gui.deck.mixer import PRESETS
 from stemsep_gui.look.theme import app_icon
 from stemsep_gui.preferences import AUDIO_FORMATS
+from stemsep_gui.queue.track import Track
 from stemsep_gui.reveal import reveal
 from stemsep_gui.signals import Signal
 from stemsep_gui.workspace import Workspace
@@ -54,7 +55,7 @@ class Takeaway(QObject):
         preferences = self._workspace.preferences
         filters = {f"{label} (*.{format})": format for format, label in AUDIO_FORMATS.items()}
         usual = next(key for key, format in filters.items() if format == preferences.audio_format)
-        proposal = preferences.choices.out / f"{_name(track.title, name)}.{filters[usual]}"
+        proposal = preferences.choices.out / f"{_name(track, name)}.{filters[usual]}"
         typed, chosen = QFileDialog.getSaveFileName(
             self._deck, "Export the mix", str(proposal), ";;".join(filters), usual
         )
@@ -87,7 +88,7 @@ class Takeaway(QObject):
         name, gains = stems.labels[stem].name, [float(each == stem) for each in stems.labels]
         folder = self._workspace.preferences.choices.out / CLIPS
         mixdown = Mixdown(track.source, name, stems, gains, (0, stems.frames))
-        self._write(mixdown, _unused(folder, _name(track.title, name), "wav"), keep)
+        self._write(mixdown, _unused(folder, _name(track, name), "wav"), keep)
 
     def _write(self, mixdown: Mixdown, path: Path, then: Use) -> None:
         def work(task: Task) -> float:
@@ -118,8 +119,8 @@ def _has(files: dict[str, Path], stem: str) -> bool:
     return stem in files and files[stem].exists()
 
 
-def _name(title: str, part: str) -> str:
-    return safe_name(f"{title[:40]} ({part[:16]})")
+def _name(track: Track, part: str) -> str:
+    return safe_name(f"{track.title} ({part})")
 
 
 def _unused(folder: Path, name: str, suffix: str) -> Path:

@@ -13,7 +13,7 @@ from stemsep_gui.preferences import AUDIO_FORMATS, KINDS, Preferences, kind_chan
 from stemsep_models import CATALOG
 
 QUALITIES = {
-    "fast": "Fast: less overlap between segments",
+    "fast": "Fast: a little rougher",
     "balanced": "Balanced",
     "best": "Best: a little cleaner, four times as slow",
 }

@@ -4,6 +4,7 @@ from PyQt6.QtCore import QObject
 
 from stemsep.backends.chain import ChainStatus
 from stemsep.engine.engine import Engine
+from stemsep.jobs.graphs_apart import ModelsApart
 from stemsep.jobs.keeping import Keeper
 from stemsep.options import Runtime
 from stemsep.progress import Progress, Watcher
@@ -44,6 +45,7 @@ class Host(QObject):
 
         def prepare(task: Task) -> Engine:
             engine = Engine(runtime, self.remarked.emit)
+            engine.models = ModelsApart(runtime.repo, task.cancelled)
             watcher = Watcher(lambda now: task.post(self._downloading, now), task.cancelled)
             engine.models.load(name, watcher)
             return engine
@@ -56,6 +58,8 @@ class Host(QObject):
         self._fail(Problem("The download was cancelled."))
 
     def close(self) -> None:
+        if self._loading:
+            self._loading.cancel()
         if self._engine:
             self._engine.close()
 

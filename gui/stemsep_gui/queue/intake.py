@@ -1,27 +1,29 @@
 """From dropped files, folders and playlists, and from the watch folder, to rows."""
 
 import os
-import time
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from PyQt6.QtCore import QObject
 
-from stemsep.audio.decode import open_source
-from stemsep.audio.tags import read_tags
-from stemsep.errors import StemsepError, raise_if_cancelled
+from stemsep.errors import StemsepError
 from stemsep.jobs import inputs
+from stemsep.jobs.apart import run_apart
 from stemsep.jobs.stem_export import as_it_is
 from stemsep.jobs.watch import watch_folder
+from stemsep.progress import Watcher
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.look.words import for_the_window
 from stemsep_gui.preferences import Preferences
+from stemsep_gui.queue.about import About, read_all
 from stemsep_gui.queue.model import QueueModel
-from stemsep_gui.queue.track import About, State, Track
+from stemsep_gui.queue.track import State, Track
 from stemsep_gui.signals import Signal
 
-DESCRIBE_FOR = 0.25  # seconds between two updates of the rows
+FEW = 16  # files that are read on a thread; more would keep the GIL from the window
+BATCH = 1000  # files that are read by one process
 
 
 class Intake(QObject):
@@ -64,30 +66,30 @@ class Intake(QObject):
 
         self._watching = wanted and self._background.run(lambda task: watch(task, *wanted))
 
-    def describe(self) -> None:
-        """Read the tags and lengths that rows still lack."""
-        unread = [track for track in self._model.tracks if track.about.seconds is None]
-        if self._describing or not unread:
+    def describe(self, *, many: bool = False) -> None:
+        """Read the tags and lengths that rows still lack: a screenful first, then the rest."""
+        unread = (track for track in self._model.tracks if track.about.seconds is None)
+        if self._describing or not (tracks := list(islice(unread, BATCH if many else FEW))):
             return
+        read = partial(read_all, [(track.source, track.known_tags) for track in tracks])
 
-        def read(task: Task) -> dict[Track, About]:
-            found, deadline = {}, time.monotonic() + DESCRIBE_FOR
-            for track in unread:
-                raise_if_cancelled(task.cancelled)
-                found[track] = _about(track)
-                if time.monotonic() > deadline:
-                    break
-            return found
+        def work(task: Task) -> list[About]:
+            watcher = Watcher(cancel=task.cancelled)
+            return run_apart(read, watcher) if len(tracks) > FEW else read(watcher)
 
         self._describing = True
-        self._background.run(read, self._described)
+        self._background.run(work, partial(self._described, tracks), partial(self._unread, tracks))
 
-    def _described(self, found: dict[Track, About]) -> None:
-        for track, facts in found.items():
-            track.about = facts
+    def _described(self, tracks: list[Track], found: list[About]) -> None:
+        for track, about in zip(tracks, found, strict=True):
+            track.about = about
         self._describing = False
-        self._model.refresh(*found)
-        self.describe()
+        self._model.refresh(*tracks)
+        self.describe(many=True)
+
+    def _unread(self, tracks: list[Track], problem: Problem) -> None:
+        self._background.failed.emit(problem)
+        self._described(tracks, [About(seconds=0)] * len(tracks))
 
     def _insert(self, rows: list[Track], again: bool) -> list[Track]:
         """A file has one row. With `again`, a row that is there already goes back in line."""
@@ -102,19 +104,6 @@ class Intake(QObject):
         self._model.refresh()
         self.describe()
         return tracks
-
-
-def _about(track: Track) -> About:
-    own, known, seconds = read_tags(track.source, cover=False), track.known_tags, 0.0
-    with suppress(StemsepError), open_source(track.source) as source:  # its job names the cause
-        seconds = (source.info.frames or 0) / source.info.sample_rate
-    return About(
-        title=own.title or known.title or "",
-        artist=own.artist or known.artist or "",
-        seconds=seconds,
-        bpm=own.bpm or known.bpm,
-        key=own.key or known.key or "",
-    )
 
 
 def new_track(found: inputs.Track) -> Track:

@@ -87,7 +87,8 @@ class QueueModel(QAbstractListModel):
             return True
         about = track.about
         text = _folded(f"{about.artist} {about.title} {about.key} {track.source.name}")
-        return all(word in text or word == track.state for word in self._words)
+        state = status_of(track).word.lower()
+        return all(word in text or word == state for word in self._words)
 
 
 def _folded(text: str) -> str:

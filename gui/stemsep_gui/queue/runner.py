@@ -145,7 +145,9 @@ class Runner(QObject):
             if not self.paused:
                 self.pace.mark(progress.done)
             track.seconds_left = self.pace.seconds_for(progress.total - progress.done)
-        self._model.refresh(track, save=new_stage)
+        self._model.refresh(track, save=False)
+        if new_stage:
+            self.advance()
 
     def _finish(self, track: Track, result: Result) -> None:
         if STEM_FILE in result.outputs:

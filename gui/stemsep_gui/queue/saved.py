@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,8 @@ from stemsep.audio.tags import Tags
 from stemsep.errors import StemsepError
 from stemsep.paths import data_dir
 from stemsep_gui.background import Problem
-from stemsep_gui.queue.track import About, State, Track
+from stemsep_gui.queue.about import About
+from stemsep_gui.queue.track import State, Track
 
 VERSION = 1
 
@@ -57,8 +59,11 @@ def write_queue(tracks: Sequence[Track], playlists: list[dict[str, Any]]) -> Non
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     with partial.open("w", encoding="ascii") as file:
-        for record in [{"version": VERSION, "playlists": playlists}, *map(_record, tracks)]:
-            file.write(json.dumps(record, default=str) + "\n")
+        print(json.dumps({"version": VERSION, "playlists": playlists}), file=file)
+        for number, track in enumerate(tracks, 1):
+            print(json.dumps(_record(track), default=str), file=file)
+            if number % 100 == 0:
+                time.sleep(0.002)  # the window's turn with the GIL
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)

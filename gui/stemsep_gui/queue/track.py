@@ -7,6 +7,7 @@ from pathlib import Path
 from stemsep.audio.tags import Tags
 from stemsep.progress import Progress
 from stemsep_gui.background import Problem
+from stemsep_gui.queue.about import About
 
 
 class State(StrEnum):
@@ -15,17 +16,6 @@ class State(StrEnum):
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
-
-
-@dataclass(frozen=True)
-class About:
-    """What the file says of itself."""
-
-    title: str = ""
-    artist: str = ""
-    seconds: float | None = None  # None until the file has been read
-    bpm: float | None = None
-    key: str = ""
 
 
 @dataclass(eq=False)

@@ -4,6 +4,7 @@ Every command has a `serial`, and a report names the last one that it reflects.
 """
 
 import json
+import os
 import signal
 import sys
 import threading
@@ -14,6 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol
+
+import psutil
 
 from stemsep.errors import StemsepError
 from stemsep.jobs.stems import open_stems
@@ -51,7 +54,6 @@ class Server:
         """Returns when the window closes the pipe."""
         commands: SimpleQueue[Message | None] = SimpleQueue()
         threading.Thread(target=_listen, args=(commands,), daemon=True).start()
-        commands.put({"do": "check", "serial": 0})
         while True:
             try:
                 with suppress(Empty):
@@ -70,11 +72,10 @@ class Server:
     def _obey(self, command: Message) -> None:
         self._serial, transport = command["serial"], self._transport
         match command:
-            case {"do": "check"}:
-                self._device.check()
-                self._send({"problem": ""})
             case {"do": "load", "files": files}:
                 self._load({name: Path(path) for name, path in files.items()})
+                self._device.check()
+                self._send({"problem": ""})
             case {"do": "play"} if transport:
                 self._acquire(transport.stems.sample_rate)
                 transport.set_playing(True)
@@ -89,10 +90,12 @@ class Server:
 
     def _load(self, files: dict[str, Path]) -> None:
         if old := self._transport:
-            old.set_playing(False)
-            while self._rate:  # until it has faded out
-                self._top_up(old, linger=0.1)
-                time.sleep(PERIOD)
+            with suppress(StemsepError):  # its files may be gone, and then it just stops
+                old.set_playing(False)
+                while self._rate:  # until it has faded out
+                    self._top_up(old, linger=0.1)
+                    time.sleep(PERIOD)
+            self._release()
             old.close()
         self._transport = None
         if files:
@@ -152,6 +155,10 @@ def _listen(commands: SimpleQueue[Message | None]) -> None:
 
 
 def serve(device: Device) -> None:
+    if sys.platform == "win32":
+        psutil.Process().nice(psutil.HIGH_PRIORITY_CLASS)
+    else:
+        os.setsid()  # Linux shares the CPU out by session, and the window's is a busy one
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the window to answer
     sys.setswitchinterval(0.001)
     Server(device).serve()
