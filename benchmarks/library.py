@@ -22,6 +22,7 @@ import psutil
 
 from benchmarks.measure import measure
 from stemsep.audio.tags import Tags, write_tags
+from stemsep.backends import bench
 from stemsep.engine.engine import Engine
 from stemsep.jobs.batch import Listener, run_batch
 from stemsep.jobs.fingerprint import fingerprint_source
@@ -118,7 +119,7 @@ class BusyClock:
 
     def __init__(self, run) -> None:
         self._run, self._lock, self._inside = run, Lock(), 0
-        self.seconds = 0.0
+        self.seconds, self.segments = 0.0, 0
 
     def __call__(self, *arguments):
         self._count(+1)
@@ -130,6 +131,7 @@ class BusyClock:
     def _count(self, step: int) -> None:
         with self._lock:
             self._inside += step
+            self.segments += step > 0
             if self._inside == max(step, 0):
                 self.seconds -= step * time.perf_counter()
 
@@ -139,6 +141,8 @@ def busy(work: Path, tracks: int, song: Path, choices: dict[str, str]) -> None:
     settings = load_settings({"out": work / "stems"} | choices)
     clip = make_library(audio_files.write(work / "a.wav", audio_files.music(100)), work / "clip", 1)
     with Engine(settings.runtime, print) as engine:
+        network = engine.models.load(settings.separation.model, Watcher()).networks[0]
+        alone = next(bench.measure(network, settings.runtime)).segment_seconds
         # Or the wait for the model to load would count as work.
         run_batch(planned(clip, settings, engine), engine, Listener())
         engine.chain.run = clock = BusyClock(engine.chain.run)
@@ -147,7 +151,10 @@ def busy(work: Path, tracks: int, song: Path, choices: dict[str, str]) -> None:
         seconds = time.perf_counter() - started
     if errors := [result.error for result in results if result.error]:
         sys.exit(errors[0])
-    print(f"{tracks} tracks in {seconds:.1f} s; the network was busy {clock.seconds / seconds:.1%}")
+    print(f"{tracks} tracks in {seconds:.1f} s")
+    print(f"The network had a segment for {clock.seconds / seconds:.1%} of that time.")
+    share = clock.segments * alone / seconds
+    print(f"Its {clock.segments} segments, at {alone * 1000:.0f} ms when idle, fill {share:.1%}.")
 
 
 def main() -> None:
