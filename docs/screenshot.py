@@ -35,7 +35,7 @@ def pose(window: Window) -> None:
     workspace, deck, player = window.workspace, window.deck, window.deck.player
     wait(window, lambda: deck.track and deck.track.stem_file and workspace.background.idle)
     wait(window, lambda: workspace.host.status.backend)
-    window.findChild(QSplitter).setSizes([500, 114])
+    window.findChild(QSplitter).setSizes([520, 94])
     frames = player.stems.frames
     deck.console.lanes.set_region(int(0.29 * frames), int(0.43 * frames))
     deck.console.strips["other"].fader.set_gain(0.5)

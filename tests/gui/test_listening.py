@@ -157,7 +157,7 @@ def test_without_a_sound_device_it_says_so_and_the_rest_works(start, song, tmp_p
     user.settle()
     user.press("Space")
     user.until(lambda: not user.player.playing)
-    assert user.window.status.sound.text() == "No sound: No sound device was found."
+    assert user.window.status.sound.text() == "No sound device was found."
     assert user.tracks[0].stem_file.exists()
 
     (tmp_path / "speakers").mkdir()

@@ -102,6 +102,7 @@ def test_a_folder_stands_in_for_the_download(start, tiny_repo, tmp_path, monkeyp
 
 def test_the_panel_gives_the_remedy_and_shows_what_it_would_install(radeon, start):
     user = start()
+    user.until(lambda: "Set up your AMD GPU" in user.window.status.engine.text())
     user.click(user.window.status.engine)
     panel = user.window.gpu
     user.until(lambda: "What to do: press Set up AMD GPU." in texts(panel))

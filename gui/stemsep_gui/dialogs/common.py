@@ -42,6 +42,7 @@ class Question(Dialog):
         self.lay_out(Paragraph(text), 8, row(STRETCH, self.no, self.yes))
         self.no.setVisible(bool(no))
         self.yes.setFocus()
+        self.resize(self.minimumWidth(), self.heightForWidth(self.minimumWidth()))
 
 
 class Details(Dialog):

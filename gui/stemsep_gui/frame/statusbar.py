@@ -40,6 +40,8 @@ class StatusBar(QFrame):
     def refresh(self) -> None:
         host, speed, player = self._workspace.host, self._workspace.runner.pace.speed, self._player
         text = engine_text(host.status, self._workspace.runner.busy)
+        if host.neglects_gpu:
+            text += "  ·  Set up your AMD GPU for full speed"
         if host.keeper is None:
             text = "No model yet" if host.problem or host.download else "Loading the model…"
         if text != self.engine.accessibleName():
@@ -47,7 +49,7 @@ class StatusBar(QFrame):
             self.engine.with_icon("chip").setAccessibleName(text)
         self.speed.setText(f"{speed:.1f}\N{MULTIPLICATION SIGN} real time" if speed else "")
         waiting = "Playback is waiting for the separation" if player.starved else ""
-        self.sound.setText(f"No sound: {player.problem}" if player.problem else waiting)
+        self.sound.setText(player.problem or waiting)
         self.sound.setToolTip(tooltip(player.problem))
         self.summary.setText(self._summary())
 

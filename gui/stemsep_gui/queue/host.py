@@ -2,6 +2,7 @@
 
 from PyQt6.QtCore import QObject
 
+from stemsep.backends import hardware
 from stemsep.backends.chain import ChainStatus
 from stemsep.engine.engine import Engine
 from stemsep.jobs.graphs_apart import ModelsApart
@@ -26,6 +27,7 @@ class Host(QObject):
         self._engine: Engine | None = None
         self._loaded_for: tuple[Runtime, str] | None = None
         self._loading: Task | None = None
+        self._has_amd_gpu = False
 
     @property
     def stale(self) -> bool:
@@ -34,6 +36,13 @@ class Host(QObject):
     @property
     def status(self) -> ChainStatus:
         return self._engine.chain.status if self._engine else ChainStatus()
+
+    @property
+    def neglects_gpu(self) -> bool:
+        """Whether it has settled for a slow back end, although there is a card for MIGraphX."""
+        status, automatic = self.status, self._wanted[0].device == "auto"
+        settled = status.backend in ("webgpu", "cpu") and not status.compiling_for
+        return self._has_amd_gpu and automatic and settled
 
     def invalidate(self) -> None:
         self._loaded_for = None
@@ -48,6 +57,7 @@ class Host(QObject):
             engine.models = ModelsApart(runtime.repo, task.cancelled)
             watcher = Watcher(lambda now: task.post(self._downloading, now), task.cancelled)
             engine.models.load(name, watcher)
+            self._has_amd_gpu = bool(hardware.amd_gpus())
             return engine
 
         self._loading = self._background.run(prepare, self._ready, self._fail)
