@@ -6,8 +6,12 @@ from stemsep.backends.failures import Died, Failure
 
 CLEAN_WHEEL = "stemsep setup --wheel onnxruntime-migraphx==1.27.1"
 NO_DEVICE = "no ROCm-capable device is detected"
-NO_GPU_MEMORY = "hipErrorOutOfMemory|HIP failure 2:|OUT_OF_DEVICE_MEMORY|E_OUTOFMEMORY"
-NO_DISK = "No space left on device"
+NO_GPU_MEMORY = (
+    "hipErrorOutOfMemory|HIP failure 2:|OUT_OF_DEVICE_MEMORY|E_OUTOFMEMORY"
+    "|Memory not available to allocate buffer|Gpu allocation failed"  # MIGraphX and MIOpen
+)
+NO_DISK = "No space left on device|Disk quota exceeded"
+NO_LIBRARY = r"([\w.+-]+\.so[.\d]*): cannot open shared object file"
 
 # Pattern, reason, remedy. The first match wins, and {0} is the pattern's group.
 KNOWN = [
@@ -22,7 +26,7 @@ KNOWN = [
         "install it (libvulkan1, vulkan-loader or vulkan-icd-loader) and your GPU's Vulkan driver",
     ),
     (
-        r"([\w.+-]+\.so[.\d]*): cannot open shared object file",
+        NO_LIBRARY,
         "the library {0} is missing",
         "install the ROCm release that this wheel was built for, "
         "or run 'stemsep setup' to get the wheel for yours",
@@ -41,6 +45,11 @@ KNOWN = [
         r"No module named '(numpy)'",
         "the runtime's Python has no {0}",
         "install it there, or run 'stemsep setup'",
+    ),
+    (
+        r"compiled using NumPy 1\.x",
+        "this runtime was built for NumPy 1, and its Python has NumPy 2",
+        "install 'numpy<2' there, or run 'stemsep setup'",
     ),
     (
         NO_DEVICE,
@@ -93,6 +102,7 @@ def explained(failure: Failure) -> Failure:
     if plain := of_the_machine(failure):
         return plain
     reason = failure.reason.removeprefix("[ONNXRuntimeError] : ")
-    if printed := re.search(r"(Error \w+: |write_buffer: |what\(\): ).*", failure.log):
+    starts = r"Error \w+: |MIGraphX Error: |write_buffer: |what\(\): "
+    if printed := re.search(f"({starts}).*", failure.log):
         reason += f" ({printed[0]})"
     return Failure(" ".join(reason.split())[:400].rstrip("."), failure.log)

@@ -28,6 +28,9 @@ from stemsep_models.model import Network
 STOPPED = "its compile was stopped"
 POLL = 0.1
 
+# Held while a compile is started, so that a Ctrl-C at that moment still finds it.
+_starting = threading.Lock()
+
 
 @dataclass(frozen=True)
 class Order:
@@ -51,11 +54,13 @@ class Compile:
 
 
 def running() -> Compile | None:
-    if sys.platform != "linux" or not _path("lock").exists():
-        return None
-    if (lock := _try_lock()) is not None:
-        lock.close()
-        return None
+    with _starting:
+        if sys.platform != "linux" or not _path("lock").exists():
+            return None
+        # Shared, or two who look at once would take each other for the compile.
+        if (lock := _try_lock(shared=True)) is not None:
+            lock.close()
+            return None
     who, progress = records.read(_path("process")), records.read(_path("progress"))
     if not who:
         return None
@@ -75,8 +80,8 @@ def wait_for(
         if ours is None:
             if is_done():
                 return
-            if not cancel.is_set():
-                ours = _start(order)
+            with _starting:
+                ours = None if cancel.is_set() else _start(order)
         if current := running():
             watch(current)
         if cancel.wait(POLL):
@@ -85,14 +90,14 @@ def wait_for(
             raise Cancelled
     if ours.returncode > 0:
         raise Failure("its compile broke off", remedy=f"see {_path('log')}")
-    if error := STOPPED if ours.returncode else records.read(_path("progress")).get("error"):
-        raise Failure(error)
+    outcome = {"error": STOPPED} if ours.returncode else records.read(_path("progress"))
+    if outcome.get("error"):
+        raise Failure(outcome["error"], remedy=outcome.get("remedy", ""))
 
 
 def stop(*, unless_shared: bool = False) -> bool:
     """End the compile, if there is one; with `unless_shared`, not that of another live run."""
-    who = records.read(_path("process"))
-    if running() is None or not who:
+    if running() is None or not (who := records.read(_path("process"))):
         return False
     if unless_shared and who["owner"] != os.getpid() and psutil.pid_exists(who["owner"]):
         return False
@@ -100,12 +105,13 @@ def stop(*, unless_shared: bool = False) -> bool:
         process = psutil.Process(who["pid"])
         if "stemsep.backends.amd.compiler" not in process.cmdline():  # a pid from a container
             return False
-        for end in (process.terminate, process.kill):
+        # At low priority on a busy machine, even dying takes a while.
+        for end, patience in ((process.terminate, 0.7), (process.kill, 30)):
             end()
-            deadline = time.monotonic() + 0.7
-            while running() and time.monotonic() < deadline:
+            deadline = time.monotonic() + patience
+            while (now := running()) and now.pid == process.pid and time.monotonic() < deadline:
                 time.sleep(0.02)
-            if not running():
+            if now is None or now.pid != process.pid:  # a run that was waiting starts its own
                 break
     if lock := _try_lock():
         with lock:
@@ -151,7 +157,7 @@ def _start(order: Order) -> subprocess.Popen[bytes] | None:
     return child
 
 
-def _try_lock() -> IO[bytes] | None:
+def _try_lock(*, shared: bool = False) -> IO[bytes] | None:
     if sys.platform == "win32":
         raise NotImplementedError("MIGraphX is for Linux")
     import fcntl
@@ -159,7 +165,7 @@ def _try_lock() -> IO[bytes] | None:
     _path("lock").parent.mkdir(parents=True, exist_ok=True)
     lock = _path("lock").open("rb" if _path("lock").exists() else "ab")
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:
         lock.close()
         return None

@@ -150,16 +150,16 @@ def main() -> None:
     store.sweep("compile")
     try:
         compiler.run()
-        outcome = ""
+        outcome = Failure("")
     except Cancelled:
-        outcome = background.STOPPED
+        outcome = Failure(background.STOPPED)
     except Failure as failure:
-        outcome = str(explained(failure))
+        outcome = explained(failure)
     except (OSError, ModelError, StemsepError) as error:
-        outcome = str(error).rstrip(".")
+        outcome = Failure(str(error).rstrip("."))
     scope.close()
     reporter.join()
-    background.report(error=outcome)
+    background.report(error=outcome.reason, remedy=outcome.remedy)
 
 
 if __name__ == "__main__":

@@ -22,8 +22,10 @@ def settings(folder: Path, *, compiling: bool, hip_graph: bool) -> Settings:
         "ORT_MIGRAPHX_CACHE_DIR": str(folder),
         "ORT_MIGRAPHX_SAVE_COMPILED_MODEL": "1",  # only after a compile, which then shows
         "ORT_MIGRAPHX_SAVE_COMPILE_PATH": program,
+        "ORT_MIGRAPHX_SAVE_COMPILED_PATH": program,  # as AMD's documentation spells it
         "ORT_MIGRAPHX_LOAD_COMPILED_MODEL": str(int(not compiling)),
         "ORT_MIGRAPHX_LOAD_COMPILE_PATH": program,
+        "ORT_MIGRAPHX_LOAD_COMPILED_PATH": program,
         "ORT_MIGRAPHX_HIP_GRAPH_ENABLE": str(int(hip_graph)),
     }
     # Higher levels fuse nodes into operators that MIGraphX does not have.

@@ -1,6 +1,7 @@
 """Chooses the GPU, and finds a runtime that reaches it."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from stemsep.backends.amd.sites import Site
 from stemsep.backends.failures import Absent, Failure
 from stemsep.backends.hardware import Gpu
 from stemsep.backends.process import Launch, Worker
-from stemsep.backends.remedies import explained
+from stemsep.backends.remedies import NO_LIBRARY, explained
 from stemsep.backends.scope import Scope
 from stemsep.backends.worker.routes import NO_FALLBACK, NOT_INSTALLED, Settings
 from stemsep.errors import StemsepError
@@ -87,12 +88,9 @@ def probe(site: Site, route: str, gpu: Gpu | None, scope: Scope) -> Worker:
     repair = f"run '{site.repair}'"
     if not Path(site.python).exists():
         raise Failure(f"its Python, {site.python}, is gone", remedy=repair)
-    worker = Worker(_launch(site, route, gpu), scope)
     try:
-        worker.describe()
-        worker.ask("probe", limits.load())
+        return _probed(_launch(site, route, gpu), scope)
     except Failure as failure:
-        worker.kill()
         if failure.reason == NOT_INSTALLED:
             raise Absent(NOT_INSTALLED) from failure
         plain, rocm = explained(failure), hardware.rocm_version()
@@ -102,6 +100,24 @@ def probe(site: Site, route: str, gpu: Gpu | None, scope: Scope) -> Worker:
             reason = f"{plain.reason}, since ROCm went from {site.rocm} to {rocm}"
             raise Failure(reason, plain.log, "run 'stemsep setup'") from failure
         raise plain from failure
+
+
+def _probed(launch: Launch, scope: Scope) -> Worker:
+    worker = Worker(launch, scope)
+    try:
+        worker.describe()
+        worker.ask("probe", limits.load())
+    except Failure as failure:
+        worker.kill()
+        # Installing ROCm does not put its folder on the loader's path. It is added only when it
+        # has the missing library, since it would override the ROCm that some runtimes bring.
+        missing = re.search(NO_LIBRARY, f"{failure.reason}\n{failure.log}")
+        rocm, variable = hardware.rocm_folder(), "LD_LIBRARY_PATH"
+        is_there = missing and rocm and (rocm / "lib" / missing[1]).exists()
+        if not is_there or variable in launch.environment:
+            raise
+        path = os.pathsep.join(filter(None, [os.environ.get(variable), f"{rocm}/lib"]))
+        return _probed(replace(launch, environment={**launch.environment, variable: path}), scope)
     return worker
 
 

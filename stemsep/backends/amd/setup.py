@@ -116,8 +116,10 @@ def _plan_named(named: list[str], python: Path | None) -> Plan:
     name = re.split(r"[^\w-]", stem)[0].replace("_", "-").lower()
     tag = re.search(r"-cp3(\d+)-cp3", filename)
     version = f"3.{tag[1] if tag else sys.version_info.minor}"
-    # The plugin is a guest in the stock ONNX Runtime, and does not say so.
-    extra = ["numpy", *["onnxruntime"] * (name == "onnxruntime-ep-migraphx")]
+    if name == "onnxruntime-ep-migraphx":  # a guest in the stock ONNX Runtime, which it omits
+        extra = ["numpy", "onnxruntime"]
+    else:  # AMD's built-in providers need NumPy 1 without saying so, and that ends at Python 3.12
+        extra = ["numpy<2" if tag and int(tag[1]) <= 12 else "numpy"]
     arguments = [f"--wheel={each}" for each in named] + [f"--python={python}"] * bool(python)
     return Plan(
         "Install what you named. stemsep cannot vouch for it.",

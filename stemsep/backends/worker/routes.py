@@ -43,7 +43,9 @@ class Route(Protocol):
 
 
 def installed(module: str) -> Any:
-    if importlib.util.find_spec(module) is None:
+    spec = importlib.util.find_spec(module)
+    # A mere folder of that name, such as /opt/rocm/lib/migraphx, would import as an empty module.
+    if spec is None or spec.origin is None:
         raise RuntimeError(NOT_INSTALLED)
     return importlib.import_module(module)
 
