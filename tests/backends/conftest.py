@@ -1,20 +1,46 @@
+import shutil
 import sys
 
 import numpy as np
 import pytest
 
+from stemsep.backends import known
 from stemsep.backends.amd import background
 from stemsep.backends.chain import Chain
+from stemsep.backends.scope import Scope
 from stemsep.options import Runtime
+from stemsep.paths import cache_dir
+from stemsep_models import Variant
 from tests.doubles.machine import Machine
 from tests.doubles.toy import Toy, segment
 
 
+@pytest.fixture(autouse=True)
+def bytecode(tmp_path_factory, monkeypatch):
+    """Where none is written, each of some hundred workers would compile NumPy from its source."""
+    if sys.dont_write_bytecode:
+        monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
+
+
+@pytest.fixture(scope="session")
+def toy_cache(tmp_path_factory):
+    """A cache with the toys' graphs, and the CPU's answers to the known segment."""
+    folder = tmp_path_factory.mktemp("toys")
+    with pytest.MonkeyPatch.context() as patch, Scope() as scope:
+        patch.setenv("STEMSEP_CACHE_DIR", str(folder))
+        for toy in (Toy(1), Toy(2)):
+            toy.graph(Variant("portable", "mixed")).file()
+            known.reference(toy, scope)
+    return folder
+
+
 @pytest.fixture
-def machine(own_folders, tmp_path_factory, monkeypatch):
+def machine(own_folders, toy_cache, tmp_path_factory, monkeypatch):
     """With no GPU, no ROCm and no runtime yet."""
     if sys.platform != "linux":
         pytest.skip("the doubles are those of a Linux machine")
+    shutil.copytree(toy_cache, cache_dir())
     yield Machine(tmp_path_factory.mktemp("machine"), monkeypatch)
     background.stop()
 

@@ -53,9 +53,12 @@ def test_a_damaged_entry_is_rebuilt(radeon, chain, damage):
     assert len(radeon.events("compile")) == 1 + (damage == "old")
 
 
-def test_a_busy_gpu_does_not_cost_the_entry(radeon, chain):
+@pytest.mark.parametrize(
+    "text", ["hipErrorOutOfMemory", "allocate_gpu: Memory not available to allocate buffer: 4096"]
+)
+def test_a_busy_gpu_does_not_cost_the_entry(radeon, chain, text):
     entry = cache_program()
-    radeon.fault("load", "fail", "hipErrorOutOfMemory")
+    radeon.fault("load", "fail", text)
     with chain() as auto:
         assert auto.separate() == "webgpu"
     assert store.entries() == [entry]

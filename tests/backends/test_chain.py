@@ -2,19 +2,21 @@
 
 import gc
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
+from stemsep.backends import limits
 from stemsep.backends.chain import ChainStatus
 from stemsep.errors import BackendError, Cancelled, StemsepError, UsageError
+from stemsep.paths import cache_dir
 from tests.doubles.machine import is_gone, until
 from tests.doubles.toy import Toy, segment
 
@@ -60,9 +62,10 @@ def test_a_gpu_is_checked_and_named(vulkan, chain, device):
 
 
 def test_the_cpus_answer_is_computed_once_and_again_if_damaged(vulkan, chain):
+    shutil.rmtree(cache_dir() / "known")
     for expected in (1, 1, 2):
         if expected == 2:
-            (stored,) = Path(os.environ["STEMSEP_CACHE_DIR"], "known").iterdir()
+            (stored,) = (cache_dir() / "known").iterdir()
             stored.write_bytes(stored.read_bytes()[:5000] + b"0000" + stored.read_bytes()[5004:])
         with chain() as auto:
             assert auto.separate() == "webgpu"
@@ -97,13 +100,14 @@ def test_a_named_back_end_fails_instead(vulkan, chain):
 
 @pytest.mark.parametrize("action", ["SIGABRT", "SIGKILL", "block", "fail", "nan"])
 def test_a_failure_in_mid_track_costs_one_segment(vulkan, chain, monkeypatch, action):
-    if action == "block":
-        monkeypatch.setenv("STEMSEP_SEGMENT_TIMEOUT", "0.4")
+    monkeypatch.setenv("STEMSEP_SEGMENT_TIMEOUT", "30")
+    vulkan.hurry_hangs()
     vulkan.fault("marked", action, backend="webgpu")
     with chain() as auto:
         used = [auto.separate(marked=marked) for marked in (False, True, False)]
     assert used == ["webgpu", "cpu", "webgpu"]
     assert "A segment failed on WebGPU" in auto.said[1] and "on the CPU" in auto.said[1]
+    assert ("no answer in 30 s" in auto.said[1]) == (action == "block")
 
 
 def test_segments_that_were_only_queued_stay_on_the_gpu(vulkan, chain):
@@ -155,7 +159,7 @@ def test_a_cancel_leaves_the_chain_usable(machine, chain, event):
 
 
 def test_a_worker_that_hangs_on_cancelled_segments_is_replaced(machine, chain, monkeypatch):
-    monkeypatch.setenv("STEMSEP_SEGMENT_TIMEOUT", "1.5")
+    monkeypatch.setattr(limits, "segment", lambda on_gpu: limits.Limit(3000, 2**40))
     machine.fault("marked", "block", backend="cpu")
     cancel = threading.Event()
     with chain(jobs=8) as cpu, ThreadPoolExecutor(9) as pool:
@@ -164,6 +168,7 @@ def test_a_worker_that_hangs_on_cancelled_segments_is_replaced(machine, chain, m
         until(lambda: len(machine.events("marked", "cpu")) >= 8)
         cancel.set()
         assert all(isinstance(each.exception(), Cancelled) for each in stuck)
+        machine.hurry_hangs()
         assert cpu.separate() == "cpu"
 
 
@@ -174,7 +179,7 @@ def test_closing_unblocks_and_leaves_nothing(machine, chain):
         waiting = pool.submit(cpu.separate, marked=True)
         (event,) = until(lambda: machine.events("marked", "cpu"))
     assert isinstance(waiting.exception(), Cancelled)
-    assert is_gone(event["pid"])
+    until(lambda: is_gone(event["pid"]))
     del waiting
     until(lambda: gc.collect() >= 0 and psutil.Process().num_fds() <= descriptors)
 

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from stemsep.backends import limits
+from stemsep.backends import limits, records
 from stemsep.backends.amd import background, compiler, recipes, runtimes, store
 from stemsep.backends.amd.migraphx import CompileOptions, compile_networks
 from stemsep.backends.limits import Limit, Meter
@@ -26,6 +26,13 @@ RESHAPES = "Error rewrite_reshapes: same_dims: pointwise: Dimensions do not matc
 
 def compile_toy(cancel=None, **options):
     return compile_networks([Toy()], CompileOptions(**options), cancel=cancel)[0]
+
+
+def compile_here(limit):
+    """As the compile process does, but where a test's patches reach."""
+    with Scope() as scope:
+        target, _ = runtimes.find("migraphx", None, scope)
+        compiler.Compiler(background.Order(target, [Toy()], "auto", limit), scope).run()
 
 
 def tried(machine):
@@ -44,7 +51,7 @@ def test_hand_over_frees_the_back_end_that_stood_in(radeon, chain):
         radeon.release()
         until(lambda: auto.separate() == "migraphx")
         assert auto.status.compiling_for is None
-        assert is_gone(radeon.events("run", "webgpu")[0]["pid"])
+        until(lambda: is_gone(radeon.events("run", "webgpu")[0]["pid"]))
     assert radeon.events("compile")[0]["nice"] == min(os.nice(0) + 10, 19)
     assert "while MIGraphX compiles for" in auto.said[0]
     assert [line[:22] for line in auto.said[1:]] == ["Separating on MIGraphX"]
@@ -73,9 +80,13 @@ def test_two_that_want_one_entry_compile_it_once(radeon):
 
 
 def test_workarounds_come_in_order_and_failure_is_remembered(radeon, chain):
-    radeon.fault("compile", "fail", RESHAPES)
-    with pytest.raises(BackendError, match="Error rewrite_reshapes: same_dims"):
-        compile_toy(precision="fp32")
+    radeon.fault("compile", "fail", RESHAPES + ", and so on" * 40)
+    cause_and_remedy = "Error rewrite_reshapes: same_dims.*'stemsep compile --retry'"
+    with (
+        chain("migraphx", precision="fp32") as named,
+        pytest.raises(BackendError, match=cause_and_remedy),
+    ):
+        named.separate()
     order = ["fp32", "fp32, without rewrite_reshapes", "fp32, without MLIR"]
     assert tried(radeon) == order
     assert all(RESHAPES in refusal.log.read_text() for refusal in store.refusals())
@@ -94,6 +105,7 @@ def test_workarounds_come_in_order_and_failure_is_remembered(radeon, chain):
     "fault",
     [
         ("compile", "SIGABRT"),
+        ("compile", "SIGSEGV"),
         ("compile", "unsaved"),
         ("save", "SIGKILL"),
         ("save", "fail", "write_buffer: Failure opening file"),
@@ -132,19 +144,23 @@ def test_hip_graph_is_dropped_without_a_second_compile(radeon, chain):
 
 def test_a_failure_in_a_run_is_redone_on_the_next_back_end(radeon, chain):
     compile_toy()
-    radeon.fault("marked", "fail")
+    radeon.fault("marked", "fail", "MIGraphX Error: kernel.cpp:97: Failed to launch kernel")
     with chain() as auto:
         assert [auto.separate(marked=each) for each in (True, False)] == ["webgpu", "migraphx"]
-    assert "MGXKernel" in auto.said[1]
+    assert "MGXKernel" in auto.said[1] and "Failed to launch kernel" in auto.said[1]
 
 
 @pytest.mark.parametrize(
     ("action", "limit", "reason"),
-    [("block", Limit(1.4, 2**40), "no answer in 1.4 s"), ("hog", Limit(90, 2**28), "0.25 GiB")],
+    [("block", Limit(600, 2**40), "no answer in 600 s"), ("hog", Limit(600, 2**28), "0.25 GiB")],
 )
 def test_a_limit_ends_an_attempt_until_it_is_raised(radeon, action, limit, reason):
     radeon.fault("compile", action, times=1)
-    compile_toy(limit=limit)
+    if action == "block":
+        radeon.hurry_hangs()
+        compile_here(limit)
+    else:
+        compile_toy(limit=limit)
     (refusal,) = store.refusals()
     assert reason in refusal.reason
     with Scope() as scope:
@@ -155,10 +171,11 @@ def test_a_limit_ends_an_attempt_until_it_is_raised(radeon, action, limit, reaso
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows who waits for a CPU")
 def test_time_without_a_cpu_is_not_counted():
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as child:
+    program = "print(flush=True)\nwhile True: pass"
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as child:
         try:
             process, meter = psutil.Process(child.pid), Meter(child.pid)
-            until(lambda: process.cpu_times().user > 0.1)
+            child.stdout.readline()  # past its start, in which it may wait for the disk
             for _ in range(5):
                 meter.sample(interval=1000)  # of which it ran for next to none
             assert meter.seconds <= sum(process.cpu_times()[:2])
@@ -189,10 +206,8 @@ def test_a_shutdown_or_a_full_disk_is_no_failure(radeon, fault, message):
 
 def test_no_compile_starts_on_a_full_disk(radeon, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
-    with Scope() as scope, pytest.raises(StemsepError, match="is full"):
-        target, _ = runtimes.find("migraphx", None, scope)
-        order = background.Order(target, [Toy()], "auto", limits.compiling())
-        compiler.Compiler(order, scope).run()
+    with pytest.raises(StemsepError, match="is full"):
+        compile_here(limits.compiling())
     assert not radeon.events("compile") and not store.refusals()
 
 
@@ -207,6 +222,35 @@ def test_a_cancel_ends_the_compile_and_is_no_failure(radeon):
     until(lambda: is_gone(event["pid"]))
     assert background.running() is None
     assert not list(store.folder().iterdir())
+
+
+def test_a_cancel_at_the_very_start_finds_the_compile(radeon, chain, monkeypatch):
+    radeon.fault("compile", "block")
+    write, started, closing = records.write, [], threading.Event()
+
+    def write_late(path, record):
+        if path.name == "process":
+            started.append(record["pid"])
+            closing.wait()
+        write(path, record)
+
+    def look(look=background.running):
+        closing.set()
+        return look()
+
+    monkeypatch.setattr(records, "write", write_late)
+    monkeypatch.setattr(background, "running", look)
+    with pytest.raises(Cancelled), chain() as auto:
+        auto.start([Toy()])
+        until(lambda: started)
+        raise Cancelled
+    until(lambda: is_gone(started[0]))
+
+
+def test_somebody_who_only_looks_is_not_taken_for_a_compile(machine):
+    records.write(background._path("process"), {"pid": 1, "gpu": "of last week", "started": 0})
+    with background._try_lock(shared=True):
+        assert background.running() is None
 
 
 def test_killing_the_compile_at_any_point_leaves_a_cache_that_works(radeon, chain):

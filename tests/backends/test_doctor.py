@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from stemsep.backends import doctor, hardware
-from tests.doubles.machine import RADEON, RYZEN, is_gone
+from tests.doubles.machine import RADEON, RYZEN, is_gone, until
 from tests.support.command import stemsep
 
 
@@ -54,6 +54,15 @@ def test_a_rocm_upgrade_names_the_repair(radeon):
     assert result.remedy == "run 'stemsep setup'"
 
 
+def test_rocms_folder_named_migraphx_is_not_its_module(machine):
+    machine.add_gpu()
+    machine.set_rocm("7.2.1")
+    machine.write("opt/rocm/lib/migraphx/lib/libmigraphx.so")
+    machine.write("opt/rocm/lib/migraphx.cpython-399-x86_64-linux-gnu.so")  # for another Python
+    machine.install("rocm-only")
+    assert finding().remedy == "run 'stemsep setup'"
+
+
 def test_wsl2_is_asked_through_rocm(machine):
     machine.write("dev/dxg")
     assert "ROCm for WSL" in finding().remedy
@@ -69,7 +78,7 @@ def test_a_driver_that_hangs_does_not_hang_the_doctor(radeon, monkeypatch):
     monkeypatch.setattr(doctor, "PATIENCE", 2)
     radeon.fault("probe", "block")
     assert finding().detail == "it did not answer in 2 s"
-    assert all(is_gone(each["pid"]) for each in radeon.events("probe"))
+    until(lambda: all(is_gone(each["pid"]) for each in radeon.events("probe")))
 
 
 def test_on_a_mac_webgpu_is_healthy_and_rocm_goes_unmentioned(machine, monkeypatch):

@@ -1,5 +1,7 @@
 """Every route to an AMD GPU, and each way in which one fails to load."""
 
+import os
+
 import pytest
 
 from stemsep.backends.amd import sites, store
@@ -14,7 +16,9 @@ NO_LIBRARY = (
 NO_DEVICE = "HIP failure 100: no ROCm-capable device is detected"
 
 
-@pytest.mark.parametrize("dialect", ["upstream-1.22", "amd-1.22", "1.23", "plugin", "native"])
+@pytest.mark.parametrize(
+    "dialect", ["upstream-1.22", "as-documented", "amd-1.22", "1.23", "plugin", "native"]
+)
 def test_each_route_compiles_once_and_keeps_colliding_names_apart(
     machine, chain, monkeypatch, dialect
 ):
@@ -65,6 +69,7 @@ def test_rocm_drops_to_fp32_and_remembers(radeon, chain):
         ("rocm-only", "rocm", ("session", "unclaimed"), "assigned to the default CPU EP"),
         ("1.23", "rocm", ("import", "nothing"), "no installed runtime has it"),
         ("1.23", "migraphx", ("import", "execstack"), "--wheel onnxruntime-migraphx==1.27.1"),
+        ("1.23", "migraphx", ("import", "numpy 2"), "install 'numpy<2' there"),
         ("1.23", "migraphx", ("probe", "raise", NO_DEVICE), "render and video groups"),
         ("plugin", "migraphx", ("register", "raise", NO_DEVICE), "ROCm finds no GPU"),
     ],
@@ -87,6 +92,18 @@ def test_auto_goes_down_the_chain_with_one_line(radeon, chain):
     (line,) = auto.said
     assert "Not on MIGraphX: the library libmigraphx_c.so.3 is missing" in line
     assert "ROCm:" not in line  # this wheel never had that provider
+
+
+def test_rocm_need_not_be_on_the_loaders_path(radeon, chain):
+    radeon.write("opt/rocm/lib/libmigraphx_c.so.3")
+    radeon.fault("probe", "raise", NO_LIBRARY, LD_LIBRARY_PATH=os.environ.get("LD_LIBRARY_PATH"))
+    with chain("migraphx") as gpu:
+        assert gpu.separate() == "migraphx"
+    assert radeon.events("compile")[0]["LD_LIBRARY_PATH"].endswith(f"{radeon.root}/opt/rocm/lib")
+
+    radeon.fault("probe", "raise", NO_LIBRARY)
+    with chain("migraphx") as gpu, pytest.raises(BackendError, match="is missing"):
+        gpu.separate()
 
 
 def test_the_native_module_serves_when_the_wheel_does_not_load(radeon, chain):

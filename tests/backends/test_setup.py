@@ -82,9 +82,12 @@ def test_nothing_is_planned_without_a_supported_gpu(machine):
     assert "leave this GPU to WebGPU" in stemsep("setup", "--yes").err
 
 
-def test_a_wheels_name_gives_its_python(machine):
-    plan = setup.plan(["https://example.org/onnxruntime_migraphx-1.23.2%2Br-cp310-cp310-linux.whl"])
-    assert (plan.name, plan.python) == ("onnxruntime-migraphx", "3.10")
+@pytest.mark.parametrize(("minor", "numpy"), [(10, "numpy<2"), (12, "numpy<2"), (13, "numpy")])
+def test_a_wheels_name_gives_its_python_and_numpy(machine, minor, numpy):
+    url = f"https://example.org/onnxruntime_migraphx-1.23.2%2Br-cp3{minor}-cp3{minor}-linux.whl"
+    plan = setup.plan([url])
+    assert (plan.name, plan.python) == ("onnxruntime-migraphx", f"3.{minor}")
+    assert plan.packages == (url, numpy)
 
 
 @pytest.mark.parametrize(("terminal", "status"), [(True, 1), (False, 2)])

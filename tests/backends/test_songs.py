@@ -52,14 +52,13 @@ def test_first_stems_come_before_the_compile_ends_and_the_next_run_uses_it(radeo
 def test_a_long_job_hands_over_in_mid_track_and_matches_the_cpu(radeon, song):
     audio = music(44100 * 8)
     radeon.fault("compile", "block")
-    radeon.fault("run", "slow", backend="cpu")
 
     def hand_over(progress):
         if progress.stage == "separate" and progress.done > 0:
             radeon.release()
             until(lambda: separator._engine.chain.status.backend == "migraphx")
 
-    with Separator(runtime=Runtime(precision="fp32")) as separator:
+    with Separator(runtime=Runtime(precision="fp32", jobs=1)) as separator:
         stems = separator.separate_array(audio, 44100, progress=hand_over)
     assert len(radeon.events("run")) > 20 and len(radeon.events("run", "cpu")) > 1
     radeon.mend()

@@ -23,7 +23,7 @@ def script():
 
 def happen(event, backend, **facts):
     """Log an event, and act out its faults. Returns those that only the caller can act out."""
-    prefixes = ("MIGRAPHX_", "MIOPEN_", "ORT_MIGRAPHX_", "HIP_")
+    prefixes = ("MIGRAPHX_", "MIOPEN_", "ORT_MIGRAPHX_", "HIP_", "LD_LIBRARY_PATH")
     facts |= {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
     facts |= {"event": event, "backend": backend, "pid": os.getpid(), "nice": os.nice(0)}
     with (HOME / "events").open("a") as log:
@@ -58,11 +58,13 @@ def _act(action, text):
         raise NativeError("Failed to call function")
     elif action in ("block", "hog"):
         held = b"x" * 2**28 * (action == "hog")
+        (HOME / f"blocked-{os.getpid()}").touch()
         while not (HOME / "release").exists():
-            time.sleep(0.02)
+            time.sleep(0.05)
         del held
-    elif action == "slow":
-        time.sleep(0.05)
+    elif action == "slow":  # by the worker's clock, so that no real delay can outweigh it
+        clock = time.perf_counter
+        time.perf_counter = lambda: clock() + 1000
     else:
         return [action]
     return []

@@ -11,10 +11,13 @@ from pathlib import Path
 
 import psutil
 
+from stemsep.backends import doctor
 from stemsep.backends.amd import sites
+from stemsep.backends.limits import Meter
 
 DOUBLES = Path(__file__).parent
 PYTHON = f"python3.{sys.version_info.minor}"
+PATIENCE = 300  # seconds; it only keeps a broken test from hanging
 RADEON = {"gfx_target_version": 120001, "simd_count": 128, "device_id": 30033, "size": 34208743424}
 RYZEN = {"gfx_target_version": 100306, "simd_count": 4, "device_id": 5710, "size": 536870912}
 
@@ -22,6 +25,8 @@ RYZEN = {"gfx_target_version": 100306, "simd_count": 4, "device_id": 5710, "size
 class Machine:
     def __init__(self, home, monkeypatch):
         self.home, self.root, self.faults = home, home / "root", []
+        self._monkeypatch = monkeypatch
+        monkeypatch.setattr(doctor, "PATIENCE", PATIENCE)
         self.write("sys/class/kfd/kfd/topology/nodes/0/properties", "simd_count 0\n")
         self._save()
         for name in list(os.environ):
@@ -80,6 +85,15 @@ class Machine:
             text = "Failed to get a WebGPU adapter: No supported adapters"
             self.fault(event, "raise", text, backend="webgpu")
 
+    def hurry_hangs(self):
+        """From now on, hours go by for a worker that is blocked, and no time for any other."""
+        sample = Meter.sample
+
+        def hurried(meter, interval):
+            sample(meter, 3600 * (self.home / f"blocked-{meter._pid}").exists())
+
+        self._monkeypatch.setattr(Meter, "sample", hurried)
+
     def release(self):
         (self.home / "release").touch()
 
@@ -102,11 +116,11 @@ def path_file(dialect):
 
 
 def until(condition):
-    """Waits for another process. The limit only keeps a broken test from hanging."""
-    deadline = time.monotonic() + 90
+    """Waits for another process."""
+    deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return result
 
 

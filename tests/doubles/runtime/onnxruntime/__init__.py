@@ -23,6 +23,7 @@ BACKENDS = {CPU: "cpu", MIGRAPHX: "migraphx", ROCM: "rocm", "WebGpuExecutionProv
 DIALECTS = {
     "stock": (real.__version__, [], None, []),
     "upstream-1.22": ("1.22.2", [MIGRAPHX, ROCM], None, []),
+    "as-documented": ("1.21.0", [MIGRAPHX, ROCM], None, []),
     "amd-1.22": ("1.22.1", [MIGRAPHX, ROCM], "MODEL_CACHE_PATH", ["migraphx_model_cache_dir"]),
     "1.23": ("1.23.2", [MIGRAPHX], "MODEL_CACHE_PATH", ["migraphx_model_cache_dir"]),
     "plugin": ("1.29.0", [], "CACHE_DIR", ["cache_dir"]),
@@ -63,7 +64,7 @@ class InferenceSession:
         try:
             self.session = self._open(model, options, provider_options)
         except (RuntimeError, ValueError) as error:
-            if not enable_fallback and not VERSION.startswith("1.22"):
+            if not enable_fallback and VERSION >= "1.23":
                 raise
             print("*************** EP Error ***************")
             if _forbids_cpu(options):
@@ -150,8 +151,9 @@ def _program(model):
         return os.environ.get(f"ORT_MIGRAPHX_{name}")
 
     if CACHE_VARIABLE is None:
-        source = setting("LOAD_COMPILED_MODEL") == "1" and setting("LOAD_COMPILE_PATH")
-        target = setting("SAVE_COMPILED_MODEL") == "1" and setting("SAVE_COMPILE_PATH")
+        path = "COMPILED_PATH" if DIALECT == "as-documented" else "COMPILE_PATH"
+        source = setting("LOAD_COMPILED_MODEL") == "1" and setting(f"LOAD_{path}")
+        target = setting("SAVE_COMPILED_MODEL") == "1" and setting(f"SAVE_{path}")
     else:
         # The name covers the model's file name, but not its folder, weights or precision.
         name = f"20f00-{zlib.crc32(Path(model).name.encode()):x}-7d3a-91c4.mxr"
@@ -174,7 +176,11 @@ def _forbids_cpu(options):
         return False
 
 
-if DIALECT != "stock" and "execstack" in gpu.happen("import", "migraphx"):
+on_import = gpu.happen("import", "migraphx") if DIALECT != "stock" else []
+if "numpy 2" in on_import:
+    print("A module that was compiled using NumPy 1.x cannot be run in", file=sys.stderr)
+    raise ImportError
+if "execstack" in on_import:
     raise ImportError(
         "onnxruntime_pybind11_state.so: cannot enable executable stack as shared object requires: "
         "Invalid argument"
