@@ -12,7 +12,8 @@ from stemsep.audio.decode import AUDIO_SUFFIXES, looks_like_audio
 from stemsep.audio.tags import Tags
 from stemsep.errors import StemsepError, raise_if_cancelled
 from stemsep.jobs.playlists import PLAYLIST_SUFFIXES, read_playlist
-from stemsep.jobs.records import Records, fold, open_records
+from stemsep.jobs.records import Records, open_records
+from stemsep.spelling import fold
 from stemsep_models import CATALOG
 
 _SYSTEM_FOLDER = re.compile(

@@ -20,10 +20,11 @@ from stemsep.jobs.naming import safe_name
 from stemsep.jobs.publish import publishing
 from stemsep.jobs.stem_export import STEM_FILE
 from stemsep.progress import Watcher
+from stemsep.spelling import fold
 from stemsep.traktor.collection import Playlist, read_collection
 from stemsep.traktor.entries import StemFacts, stem_entry
 from stemsep.traktor.inspection import inspect_stem_file
-from stemsep.traktor.locations import Location, folded
+from stemsep.traktor.locations import Location
 from stemsep.traktor.mp3_offset import mp3_offset
 from stemsep.traktor.playlist_files import M3U_HEADER, Listed, m3u8, stem_nml
 
@@ -60,19 +61,19 @@ def write_playlists(
     folder, collection = conversion.destination.folder.resolve(), conversion.collection
     tracks, errors = _finished_tracks(conversion, results, watcher or Watcher())
     earlier, stem_keys = _read_earlier(folder), {key: track.key for key, track in tracks.items()}
-    imported = set(map(folded, collection.entries))
+    imported = set(map(fold, collection.entries))
     new = {
-        folded(track.key): track.entry
+        fold(track.key): track.entry
         for key, track in tracks.items()
         # A Stem file of the user's own brings its entry, for a collection that lacks it.
-        if folded(track.key) not in earlier.entries
-        and (track.key == key or folded(track.key) not in imported)
+        if fold(track.key) not in earlier.entries
+        and (track.key == key or fold(track.key) not in imported)
     }
 
     def is_news(playlist: Playlist) -> bool:
         keys = tuple(stem_keys[key] for key in playlist.keys if key in stem_keys)
         known = {(), playlist.keys, *earlier.playlists.get(playlist.path, ())}
-        return keys not in known or any(folded(key) in new for key in keys)
+        return keys not in known or any(fold(key) in new for key in keys)
 
     contents = dict(_m3u8_files(conversion.playlists, tracks, folder))
     m3u8_files, nml = list(contents), None
@@ -82,7 +83,7 @@ def write_playlists(
     with write_errors(folder), publishing({str(path): path for path in contents}) as partial:
         for path, data in contents.items():
             partial[str(path)].write_bytes(data)
-    needed = set(map(folded, stem_keys.values())) - imported
+    needed = set(map(fold, stem_keys.values())) - imported
     older = sorted({earlier.entries[key] for key in needed & earlier.entries.keys()})
     return Written(nml=nml, new_tracks=len(new), earlier=older, m3u8=m3u8_files, errors=errors)
 
@@ -162,7 +163,7 @@ def _read_earlier(folder: Path) -> _Earlier:
     for number, name in sorted((int(match[1]), match[0]) for match in names if match):
         export = read_collection(folder / name)
         earlier.runs = number
-        earlier.entries |= dict.fromkeys(map(folded, export.entries), export.path)
+        earlier.entries |= dict.fromkeys(map(fold, export.entries), export.path)
         earlier.playlists |= {playlist.path: set() for playlist in export.playlists}
         for playlist in export.playlists:  # two can have one name
             earlier.playlists[playlist.path].add(playlist.keys)
@@ -179,8 +180,8 @@ def _m3u8_files(
             folder.joinpath(*folders, f"{name} ({number}).m3u8" if number > 1 else f"{name}.m3u8")
             for number in count(1)
         )
-        path = next(p for p in paths if folded(str(p)) not in taken and _may_replace(p))
-        taken.add(folded(str(path)))
+        path = next(p for p in paths if fold(str(p)) not in taken and _may_replace(p))
+        taken.add(fold(str(path)))
         if lines := [tracks[key].line for key in playlist.keys if key in tracks]:
             yield path, m3u8(lines, path.parent)
 

@@ -2,14 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
 from stemsep.errors import StemsepError
-from stemsep.jobs.records import fold
 from stemsep.jobs.text import read_text
+from stemsep.spelling import Speller
 
 PLAYLIST_SUFFIXES = (".m3u", ".m3u8")
 _FILE_URL = re.compile(r"file:(//localhost|//(?=/)|//(?=[A-Z]:))?(/(?=[A-Z]:))?", re.IGNORECASE)
@@ -21,11 +19,11 @@ def read_playlist(playlist: Path) -> list[Path]:
     if "\0" in text:
         raise StemsepError(f"{playlist} is not an M3U playlist.")
     lines = (line.strip().strip("\ufeff\x1a") for line in text.split("\n"))
-    listing = cache(_listing)
-    return [_located(line, playlist.parent, listing) for line in lines if line and line[0] != "#"]
+    speller = Speller()
+    return [_located(line, playlist.parent, speller) for line in lines if line and line[0] != "#"]
 
 
-def _located(entry: str, folder: Path, listing: Callable[[Path], dict[str, str]]) -> Path:
+def _located(entry: str, folder: Path, speller: Speller) -> Path:
     if len(entry) > 1 and entry[0] == entry[-1] == '"':
         entry = entry[1:-1]
     if url := _FILE_URL.match(entry):
@@ -34,26 +32,6 @@ def _located(entry: str, folder: Path, listing: Callable[[Path], dict[str, str]]
         return Path(entry)
     slashed = entry.replace("\\", "/")
     for spelling in (entry, slashed, unquote(slashed), os.path.expanduser(slashed)):  # noqa: PTH111
-        if path := _existing(folder / spelling, listing):
+        if os.path.lexists(path := speller.on_disk(folder / spelling)):
             return path
     return Path(entry) if re.match(r"[A-Za-z]:/", slashed) else folder / slashed
-
-
-def _existing(path: Path, listing: Callable[[Path], dict[str, str]]) -> Path | None:
-    """Windows and macOS ignore letter case and how accents are composed, and so do their lists."""
-    if os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it takes names that are too long
-        return path
-    found = Path(path.anchor)
-    for part in path.parts[bool(path.anchor) :]:
-        name = part if os.path.lexists(found / part) else listing(found).get(fold(part))
-        if name is None:
-            return None
-        found /= name
-    return found
-
-
-def _listing(folder: Path) -> dict[str, str]:
-    try:
-        return {fold(path.name): path.name for path in sorted(folder.iterdir())}
-    except OSError:
-        return {}

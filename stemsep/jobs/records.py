@@ -6,7 +6,6 @@ records still hold when the folder comes back under another mount point.
 
 import json
 import sqlite3
-import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
@@ -14,6 +13,7 @@ from dataclasses import asdict, dataclass
 from stemsep.errors import DiskError
 from stemsep.jobs.fingerprint import Fingerprint
 from stemsep.paths import data_dir
+from stemsep.spelling import fold
 
 VERSION = 1
 _SCHEMA = f"""
@@ -106,11 +106,6 @@ def open_records() -> Iterator[Records]:
         raise DiskError(
             f"Cannot use the list of finished tracks {path}: {error}{remedy}."
         ) from error
-
-
-def fold(name: str) -> str:
-    """The same for all the names that some file system takes for one."""
-    return unicodedata.normalize("NFC", name.upper().casefold())
 
 
 def _record(text: str) -> Record:

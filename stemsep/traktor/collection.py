@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element
 import platformdirs
 
 from stemsep.errors import StemsepError, UsageError
-from stemsep.traktor.locations import folded
+from stemsep.spelling import fold
 from stemsep.traktor.nml import read_nml
 
 VERSIONS = ("19", "20")
@@ -126,5 +126,5 @@ def _playlists(nodes: tuple[Element, ...]) -> Iterator[Playlist]:
 
 def _plain(names: Iterable[str]) -> list[str]:
     """A path of names, without what people type in different ways."""
-    parts = re.split(r"[/\\]", folded("/".join(names)))
+    parts = re.split(r"[/\\]", fold("/".join(names)))
     return [part.strip() for part in parts if part.strip()]

@@ -3,23 +3,17 @@
 import os
 import re
 import sys
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from string import ascii_uppercase
 
 from stemsep.errors import UsageError
+from stemsep.spelling import Speller, fold, listing
 
 SEPARATOR = "/:"
 USUAL_BOOT_VOLUME = "Macintosh HD"
-
-
-def folded(text: str) -> str:
-    """Windows and macOS tell apart neither letter case nor the two spellings of an accent."""
-    return unicodedata.normalize("NFC", text).casefold()
 
 
 @dataclass(frozen=True)
@@ -53,7 +47,7 @@ class Location:
         """The way from `folder` down to here, if there is one."""
         depth = len(folder.parts)
         start = Location(self.volume, self.parts[:depth])
-        return self.parts[depth:] if folded(start.key) == folded(folder.key) else None
+        return self.parts[depth:] if fold(start.key) == fold(folder.key) else None
 
 
 class Volumes:
@@ -64,14 +58,14 @@ class Volumes:
 
     def __init__(self, keys: Iterable[str], maps: Sequence[tuple[str, Path]] = ()) -> None:
         tops = Counter(Location.from_key(SEPARATOR.join(k.split(SEPARATOR)[:2])) for k in keys)
-        self._spellings = {folded(top.volume): top.volume for top in tops}
+        self._spellings = {fold(top.volume): top.volume for top in tops}
         self._windows = all(top.on_windows for top in tops) and bool(tops)
         # Only a Mac's boot volume has home folders, and it can have any name.
         homes = (t for t, _ in tops.most_common() if t.parts == ("Users",) and not t.on_windows)
         self._boot = next((top.volume for top in homes), USUAL_BOOT_VOLUME)
         given = [(self.parse(old), new.expanduser().resolve()) for old, new in maps]
         self._rules = (given, list(_own_volumes()))
-        self._listing = cache(_listing)
+        self._speller = Speller()
 
     def parse(self, text: str) -> Location:
         """A folder on the Traktor machine, such as D:\\Music, /Volumes/USB or /Users/me."""
@@ -79,24 +73,24 @@ class Volumes:
         if text.startswith(("\\\\", "//")) and parts:
             parts[0] = "\\\\" + parts[0]
         elif text.startswith("/"):
-            on_volume = len(parts) > 1 and folded(parts[0]) == "volumes"
+            on_volume = len(parts) > 1 and fold(parts[0]) == "volumes"
             parts = parts[1:] if on_volume else [self._boot, *parts]
         elif parts and re.fullmatch("[A-Za-z]:", parts[0]):
             parts[0] = parts[0].upper()
-        elif not parts or folded(parts[0]) not in self._spellings:
+        elif not parts or fold(parts[0]) not in self._spellings:
             parts = []
         location = Location(parts[0], tuple(parts[1:])) if parts else None
         if not location or {".", ".."} & set(parts) or (self._windows and not location.on_windows):
             example = "'D:\\Music'" if self._windows else "/Users/me/Music or /Volumes/USB"
             raise UsageError(f"'{text}' is no whole path on the Traktor machine, as {example} is.")
-        return Location(self._spellings.get(folded(parts[0]), parts[0]), location.parts)
+        return Location(self._spellings.get(fold(parts[0]), parts[0]), location.parts)
 
     def path(self, location: Location) -> Path | None:
         """Where the file should be here, or None if its volume is unknown."""
         for rules in self._rules:
             for old, new in sorted(rules, key=lambda rule: -len(rule[0].parts)):
                 if (rest := location.below(old)) is not None:
-                    return self._as_spelled_on_disk(new.joinpath(*rest))
+                    return self._speller.on_disk(new.joinpath(*rest))
         if sys.platform == "win32" and location.on_windows:
             return Path(str(location))
         return None
@@ -111,28 +105,13 @@ class Volumes:
         # Not the real path, which has lost the letter of a network drive.
         return self.parse(os.path.normpath(path.absolute())) if sys.platform == "win32" else None
 
-    def _as_spelled_on_disk(self, path: Path) -> Path:
-        if os.path.lexists(path) or path.parent == path:
-            return path
-        folder = self._as_spelled_on_disk(path.parent)
-        if os.path.lexists(folder / path.name):
-            return folder / path.name
-        return folder / self._listing(folder).get(folded(path.name), path.name)
-
 
 def _own_volumes() -> Iterator[tuple[Location, Path]]:
     """What needs no map: a Mac's volumes, and the Windows drives that WSL mounts."""
     if sys.platform == "darwin":
         # The boot volume is there too, as a link to the root.
-        for name in _listing(Path("/Volumes")).values():
+        for name in listing(Path("/Volumes")).values():
             yield Location(name), Path("/Volumes", name).resolve()
     elif "WSL_DISTRO_NAME" in os.environ:
         for letter in ascii_uppercase:
             yield Location(f"{letter}:"), Path("/mnt", letter.lower())
-
-
-def _listing(folder: Path) -> dict[str, str]:
-    try:
-        return {folded(path.name): path.name for path in sorted(folder.iterdir())}
-    except OSError:
-        return {}
