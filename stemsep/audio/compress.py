@@ -11,23 +11,22 @@ import numpy as np
 from av.audio.stream import AudioStream
 
 from stemsep.audio import mpeg
+from stemsep.audio.muxing import Muxer
 from stemsep.audio.pcm import quantize
 from stemsep.engine.resample import resampled
 from stemsep_models.model import Samples
 
-BITEXACT = {"fflags": "+bitexact"}
 _MPEG1_RATES = (32000, 44100, 48000)
 _LOW_RATE_TOP_BITRATES = {8000: 64, 11025: 64, 12000: 64, 16000: 160, 22050: 160, 24000: 160}
 
 
 def write_flac(file: BinaryIO, blocks: Iterable[Samples], sample_rate: int, bits: int) -> None:
-    with av.open(file, "w", format="flac", container_options=BITEXACT) as container:
-        stream = container.add_stream("flac", rate=sample_rate, layout="stereo")
+    with Muxer(file, "flac") as muxer:
+        stream = muxer.container.add_stream("flac", rate=sample_rate, layout="stereo")
         assert isinstance(stream, AudioStream)
         stream.codec_context.format = av.AudioFormat("s16" if bits == 16 else "s32")
         frames = (integer_frame(block, bits) for block in blocks)
-        for packet in encoded(stream, frames):
-            container.mux(packet)
+        muxer.mux(encoded(stream, frames))
 
 
 def write_mp3(file: BinaryIO, blocks: Iterable[Samples], sample_rate: int, bitrate: int) -> None:
@@ -42,15 +41,13 @@ def write_mp3(file: BinaryIO, blocks: Iterable[Samples], sample_rate: int, bitra
             total = 1
             yield float_frame(np.zeros((2, 1), np.float32))
 
-    options = BITEXACT | {"id3v2_version": "0"}
-    with av.open(file, "w", format="mp3", container_options=options) as container:
-        stream = container.add_stream("libmp3lame", rate=rate, layout="stereo")
+    with Muxer(file, "mp3", id3v2_version="0") as muxer:
+        stream = muxer.container.add_stream("libmp3lame", rate=rate, layout="stereo")
         assert isinstance(stream, AudioStream)
         stream.codec_context.format = av.AudioFormat("fltp")
         bitrate = min(bitrate, _LOW_RATE_TOP_BITRATES.get(rate, bitrate))
         stream.codec_context.bit_rate = 1000 * bitrate
-        for packet in encoded(stream, frames()):
-            container.mux(packet)
+        muxer.mux(encoded(stream, frames()))
     # FFmpeg records the padding of the last frame only, though it may begin in the one before.
     file.seek(0)
     header = mpeg.with_length(file.read(2048), total)

@@ -19,6 +19,7 @@ from av.container import OutputContainer
 from stemsep.audio import compress
 from stemsep.audio.blocks import BLOCK_FRAMES, reblocked, silence
 from stemsep.audio.mp4 import STEM_PRIMING
+from stemsep.audio.muxing import Muxer
 from stemsep.audio.tag_writers import mp4_items
 from stemsep.audio.tags import Tags
 from stemsep.errors import UsageError
@@ -37,7 +38,7 @@ AAC_BITRATE = 320_000
 # Noise substitution and intensity stereo change the waveform, so the stems would not add up.
 AAC_OPTIONS = {"aac_coder": "fast", "aac_is": "0", "aac_pns": "0"}
 _OWN_PRIMING = {"aac": 1024, "alac": 0}
-_MUXER_OPTIONS = compress.BITEXACT | {
+_MUXER_OPTIONS = {
     "use_editlist": "0",
     "skip_iods": "0",
     "movie_timescale": str(SAMPLE_RATE),
@@ -72,12 +73,12 @@ def write_stem_file(path: Path, tracks: Sequence[Iterable[Samples]], format: Ste
     if format.codec == "alac":
         rounds = (_rounded_together(blocks, format.alac_bits) for blocks in rounds)
     with path.open("w+b") as file:
-        with av.open(file, "w", format="ipod", container_options=_MUXER_OPTIONS) as container:
-            encoders = [_Encoder(container, format, name) for name in names]
-            container.start_encoding()
+        with Muxer(file, "ipod", **_MUXER_OPTIONS) as muxer:
+            encoders = [_Encoder(muxer.container, format, name) for name in names]
+            muxer.container.start_encoding()
             with closing(_encode_side_by_side(encoders, rounds)) as encoded:
                 for packets in encoded:
-                    container.mux(packets)
+                    muxer.mux(packets)
         boxes.make_stem_file(file, stem_json(format.labels), mp4_items(format.tags))
 
 
