@@ -115,7 +115,8 @@ def with_settings(command: Command, names: Collection[str] = FLAGS, **fixed: str
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        given = dict.fromkeys(FLAGS) | {name: arguments.pop(name) for name in shared} | fixed
+        given = dict.fromkeys(FLAGS) | {"format": arguments.get("format")}  # unpack has its own
+        given |= {name: arguments.pop(name) for name in shared} | fixed
         settings = load_settings(_overrides(given))
         if settings.output.format != "stem" and (idle := [n for n in STEM_FIELDS if given[n]]):
             raise UsageError(f"--{idle[0].replace('_', '-')} is for Stem files; add --format stem.")

@@ -5,6 +5,7 @@ needs nothing here. The command line imports this module before NumPy.
 """
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -125,6 +126,12 @@ def _combined(*layers: Mapping[str, Any]) -> Settings:
             values |= {"stems": (), "two_stems": None}
         if layer.get("format") in ("flac", "stem") and values.get("depth") == "float32":
             del values["depth"]
+        is_float = layer.get("depth") == "float32"
+        some_stems = layer.get("stems") or layer.get("two_stems")
+        if (values.get("format") == "stem" and (is_float or some_stems)) or (
+            values.get("format") == "flac" and is_float
+        ):
+            del values["format"]
         if "preset" in layer:
             values |= asdict(PRESETS[layer["preset"]])
         values |= layer
@@ -168,7 +175,8 @@ def _as(kind: Any, key: str, value: object) -> object:
             raise UsageError(f"{key} must be one of {', '.join(choices)}, not {value!r}.")
         return choices[text.lower()]
     if kind is Path:
-        return value if isinstance(value, Path) else Path(text).expanduser()
+        # A shell leaves the ~ in --out=~/Stems. Path.expanduser would raise for "~stems".
+        return Path(os.path.expanduser(value if isinstance(value, Path) else text))  # noqa: PTH111
     try:
         return kind(text.removesuffix(".0") if kind is int else text)
     except ValueError:

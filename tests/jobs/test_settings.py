@@ -35,6 +35,27 @@ def test_flags_win_over_the_file_and_a_key_over_its_preset():
 
 
 @pytest.mark.parametrize(
+    ("format", "flags"),
+    [
+        ("stem", {"two_stems": "vocals"}),
+        ("stem", {"stems": ("bass",)}),
+        ("stem", {"depth": "float32"}),
+        ("flac", {"depth": "float32"}),
+    ],
+)
+def test_a_flag_displaces_a_stored_format_that_cannot_serve_it(format, flags):
+    store(f"format = '{format}'")
+    assert load_settings(flags).output == Output(**flags)
+    with pytest.raises(UsageError):
+        load_settings(flags | {"format": format})
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder():
+    assert load_settings({"out": Path("~/Stems")}).out == Path.home() / "Stems"
+    assert load_settings({"out": "~no such user"}).out.name == "~no such user"
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("fromat = 'wav'", "'fromat' is not a setting; did you mean format?"),
