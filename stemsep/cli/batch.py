@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from stemsep.cli import results as tell
 from stemsep.cli.console import say
 from stemsep.cli.display import BatchDisplay, Display
+from stemsep.cli.interrupts import interruptible
 from stemsep.engine.engine import Engine
 from stemsep.errors import StemsepError
 from stemsep.jobs.batch import STOPPING, Listener, run_batch
@@ -58,7 +60,8 @@ class Run:
             tell.print_step(step, self.as_json)
         jobs = [step for step in steps if isinstance(step, Job)]
         results = [step for step in steps if isinstance(step, Result)]
-        failed, size = sum(result.status == "failed" for result in results), estimated_size(jobs)
+        failed = sum(result.status == "failed" for result in results)
+        size = interruptible(partial(estimated_size, jobs))
         say(
             f"{len(jobs)} to separate (about {size_text(size)}), {len(results) - failed} to skip, "
             f"{failed} that would fail. Nothing was written."
@@ -69,7 +72,7 @@ class Run:
     def _run(self, steps: Sequence[Step], results: list[Result]) -> None:
         jobs = [step for step in steps if isinstance(step, Job)]
         if len(jobs) > 1:
-            self._warn_of_space(estimated_size(jobs))
+            self._warn_of_space(interruptible(partial(estimated_size, jobs)))
         with BatchDisplay([job.source for job in jobs]) as display:
 
             def finished(result: Result) -> None:

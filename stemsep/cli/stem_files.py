@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -43,7 +45,6 @@ def pack(
     as_json: flags.Json = False,
 ) -> None:
     """Make a Traktor Stem file from your own four stems."""
-    from stemsep.cli.display import Display
     from stemsep.jobs.pack import Packing, pack, stems_in
 
     if len(stems) == 1 and stems[0].is_dir():
@@ -54,9 +55,7 @@ def pack(
     name = re.sub(r"(\.stem)?(\.mp4|\.m4a)?$", "", out.name, flags=re.IGNORECASE)
     path = out.with_name(f"{name}.stem.mp4")
     packing = Packing(stems=stems, master=master, path=path, output=settings.output, force=force)
-    with Display(path.name) as display:
-        result = pack(packing, Watcher(display))
-    _tell(result, as_json)
+    _tell(_followed(path.name, partial(pack, packing)), as_json)
 
 
 @with_some_settings({"flac", "mp3", "mp3_bitrate", "int16", "int24", "float32", "clip_mode"})
@@ -74,16 +73,14 @@ def unpack(
     as_json: flags.Json = False,
 ) -> None:
     """Write the master and the four stems of a Stem file as separate files."""
-    from stemsep.cli.display import Display
     from stemsep.jobs.unpack import unpack
 
     output, failed = settings.output, False
-    if format or output.format == "stem":  # which may be the stored default
-        output = replace(output, format=format or "wav")
+    if output.format == "stem":  # the stored default
+        output = replace(output, format="wav")
     for path in files:
         try:
-            with Display(path.name) as display:
-                result = unpack(path, out, output, Watcher(display), force=force)
+            result = _followed(path.name, partial(unpack, path, out, output, force=force))
         except UsageError:
             raise
         except StemsepError as error:
@@ -111,6 +108,14 @@ def inspect(
     else:
         print(printable("\n".join([str(file), *_lines(found)])))
     raise typer.Exit(int(bool(found.problems)))
+
+
+def _followed(title: str, work: Callable[[Watcher], Result]) -> Result:
+    from stemsep.cli.display import Display
+    from stemsep.cli.interrupts import interruptible
+
+    with Display(title) as display:
+        return interruptible(lambda cancel: work(Watcher(display, cancel)))
 
 
 def _tell(result: Result, as_json: bool) -> None:

@@ -13,6 +13,7 @@ from stemsep.cli.choices import FLAGS, with_some_settings
 from stemsep.cli.console import printable, say
 from stemsep.errors import StemsepError, UsageError
 from stemsep.jobs.settings import Settings
+from stemsep.progress import Watcher
 
 if TYPE_CHECKING:
     from stemsep.jobs.playlist_export import Written
@@ -79,6 +80,7 @@ def convert(
 ) -> None:
     """Make Stem files of playlists, an NML with their cues and grids, and M3U8 files for Mixxx."""
     from stemsep.cli.batch import Run
+    from stemsep.cli.interrupts import interruptible
     from stemsep.engine.engine import Engine
     from stemsep.jobs.conversion import Destination, plan_conversion
     from stemsep.jobs.playlist_export import write_playlists
@@ -97,7 +99,9 @@ def convert(
         results = (run.preview if dry_run else run.separate)(conversion.tracks)
     failed = [result.status == "failed" for result in results]
     if not dry_run and not all(failed):
-        written = write_playlists(conversion, results)
+        written = interruptible(
+            lambda cancel: write_playlists(conversion, results, Watcher(cancel=cancel))
+        )
         failed += map(bool, written.errors)
         _tell(written, as_json)
     raise typer.Exit(int(any(failed)))

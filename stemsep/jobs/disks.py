@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event
 
 from stemsep.audio.decode import open_source
-from stemsep.errors import DiskError, StemsepError
+from stemsep.errors import DiskError, StemsepError, raise_if_cancelled
 from stemsep.jobs.formats import exporter_for
 from stemsep.jobs.job import Job
 
@@ -56,10 +57,11 @@ class Drives:
             raise DiskError(f"The drive of {folder} is gone; connect it, {_RESUME}.")
 
 
-def estimated_size(jobs: Sequence[Job]) -> int:
+def estimated_size(jobs: Sequence[Job], cancel: Event | None = None) -> int:
     """The bytes that the jobs will add, going by the headers of a few files of each kind."""
     kinds: dict[str, list[tuple[Job, int]]] = defaultdict(list)
     for job in jobs:
+        raise_if_cancelled(cancel)
         with suppress(OSError):
             if not (job.folder / next(iter(job.names.values()))).exists():
                 kinds[job.source.suffix.lower()].append((job, job.source.stat().st_size))
@@ -67,6 +69,7 @@ def estimated_size(jobs: Sequence[Job]) -> int:
     for files in kinds.values():
         read, written = 0, 0.0
         for job, size in files[:: len(files) // _SAMPLED + 1]:
+            raise_if_cancelled(cancel)
             with suppress(StemsepError), open_source(job.source) as source:
                 if source.info.frames:
                     rate = len(job.names) * exporter_for(job.output).bytes_per_second(source.info)

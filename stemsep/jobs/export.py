@@ -43,6 +43,9 @@ class Exporter(Protocol):
     def bytes_per_second(self, source: SourceInfo) -> float:
         """Of one file, roughly."""
 
+    def check_length(self, job: Job, source: SourceInfo, frames: int) -> None:
+        """Raises StemsepError if the format cannot hold this much."""
+
     def write(
         self, entry: Entry, track: Separated, job: Job, paths: Mapping[str, Path], watcher: Watcher
     ) -> Headroom:
@@ -72,12 +75,15 @@ class AudioFiles:
         plain = source.sample_rate * 2 * SAMPLE_BYTES[self._depth(source.depth)]
         return plain * (FLAC_SHARE if self._output.format == "flac" else 1)
 
+    def check_length(self, job: Job, source: SourceInfo, frames: int) -> None:
+        encoding = self._encoding(source.depth, source.sample_rate)
+        check_fits(next(iter(job.outputs.values())), encoding, frames)
+
     def write(
         self, entry: Entry, track: Separated, job: Job, paths: Mapping[str, Path], watcher: Watcher
     ) -> Headroom:
         output, files = self._output, self.files(track.stems)
-        depth = self._depth(track.depth)
-        encoding = Encoding(output.format, depth, track.sample_rate, output.mp3_bitrate)
+        encoding = self._encoding(track.depth, track.sample_rate)
         check_fits(next(iter(job.outputs.values())), encoding, entry.frames(MIX))
         room = headroom(max(map(entry.peak, files.values())), encoding, output.clip_mode)
         write_stems(
@@ -88,6 +94,9 @@ class AudioFiles:
             title = f"{tags.title or job.source.stem} ({stem_title(stem)})"
             write_tags(path, replace(tags, title=title))
         return room
+
+    def _encoding(self, source: SampleDepth, rate: int) -> Encoding:
+        return Encoding(self._output.format, self._depth(source), rate, self._output.mp3_bitrate)
 
     def _depth(self, source: SampleDepth) -> SampleDepth:
         return source if self._output.depth == "source" else self._output.depth

@@ -4,16 +4,19 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from stemsep.audio.decode import AUDIO_SUFFIXES, Source, open_source
+from stemsep.audio.pcm import SampleDepth
 from stemsep.audio.store import Entry, temporary_entry
 from stemsep.audio.tags import Tags, read_tags
 from stemsep.engine.resample import resampled
 from stemsep.errors import StemsepError, UsageError
+from stemsep.jobs.apart import run_apart
 from stemsep.jobs.disks import write_errors
 from stemsep.jobs.job import Result
 from stemsep.jobs.publish import publishing
@@ -52,14 +55,11 @@ def pack(packing: Packing, watcher: Watcher) -> Result:
         warnings = [warning for source in sources for warning in source.warnings]
         warnings += _length_warnings({path: entry.frames(part) for part, path in files.items()})
         is_16_bit = all(source.info.depth == "int16" for source in sources)
-        with publishing({STEM_FILE: packing.path}) as partial:
-            room = writer.write(
-                partial[STEM_FILE],
-                lambda: _five_tracks(entry, has_master=MASTER in files),
-                _tags(packing),
-                "int16" if is_16_bit else "int24",
-                watcher,
-            )
+        with publishing({STEM_FILE: packing.path}) as staged:
+            tracks, tags = partial(_five_tracks, entry, has_master=MASTER in files), _tags(packing)
+            depth: SampleDepth = "int16" if is_16_bit else "int24"
+            write = partial(writer.write, staged[STEM_FILE], tracks, tags, depth)
+            room = run_apart(write, watcher) if writer.must_analyze(tags) else write(watcher)
     return Result(
         input=sources[0].path,
         status="done",

@@ -29,13 +29,14 @@ def run_job(job: Job, engine: Engine, watcher: Watcher) -> Result:
 
         def separate() -> tuple[Entry, Separated]:
             stems = engine.models.load(job.separation.model, watcher).stems
-            parts = list(exporter_for(job.output).files(stems).values())
+            exporter = exporter_for(job.output)
+            parts = list(exporter.files(stems).values())
             if job.output.two_stems and job.separation.residual != "none":
                 del parts[1]  # whichever networks run, the rest adds up to the mix less the one
             wanted = set().union(*parts)
             with write_errors(cache_dir()):
                 entry = stack.enter_context(temporary_entry())
-                return entry, fill_entry(entry, job, engine, watcher, wanted)
+                return entry, fill_entry(entry, job, engine, watcher, wanted, exporter.check_length)
 
         return _run(job, separate, watcher)
 

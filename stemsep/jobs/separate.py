@@ -1,11 +1,11 @@
 """From an audio file to float stems in the store."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-from stemsep.audio.decode import open_source
+from stemsep.audio.decode import SourceInfo, open_source
 from stemsep.audio.pcm import SampleDepth
 from stemsep.audio.store import MIX, Entry
 from stemsep.engine.engine import Engine, Request
@@ -30,7 +30,12 @@ class Separated:
 
 
 def fill_entry(
-    entry: Entry, job: Job, engine: Engine, watcher: Watcher, wanted: Collection[str] = ()
+    entry: Entry,
+    job: Job,
+    engine: Engine,
+    watcher: Watcher,
+    wanted: Collection[str] = (),
+    check_length: Callable[[Job, SourceInfo, int], None] | None = None,
 ) -> Separated:
     """Decode and separate a job's source. If some stems are `wanted`, only those are valid."""
     model = engine.models.load(job.separation.model, watcher)
@@ -50,6 +55,8 @@ def fill_entry(
 
         entry.fill([MIX], measured())
 
+    if check_length:  # before the long part
+        check_length(job, source.info, level.frames)
     entry.require_space(level.frames, len(model.stems))
     request = Request(Mix(partial(entry.read, [MIX]), rate, level), model, job.separation, watcher)
     with closing(engine.separate(request)) as blocks:

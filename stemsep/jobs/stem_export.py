@@ -51,6 +51,9 @@ class StemFiles:
         frame_bytes = 4 if self._writer.is_16_bit(source.depth) else 6
         return len(TRACKS) * SAMPLE_RATE * frame_bytes * FLAC_SHARE
 
+    def check_length(self, job: Job, source: SourceInfo, frames: int) -> None:
+        """An MP4 holds any length that can be read."""
+
     def write(
         self, entry: Entry, track: Separated, job: Job, paths: Mapping[str, Path], watcher: Watcher
     ) -> Headroom:
@@ -58,12 +61,13 @@ class StemFiles:
         tracks = partial(_five_tracks, entry, track.sample_rate)
         tags = replace(job.known_tags, **own)
         write = partial(self._writer.write, paths[STEM_FILE], tracks, tags, track.depth)
-        return run_apart(write, watcher) if OWN_PROCESS else write(watcher)
+        apart = OWN_PROCESS or self._writer.must_analyze(tags)
+        return run_apart(write, watcher) if apart else write(watcher)
 
 
 def as_it_is(path: Path) -> Result | None:
-    """The result for a file that is a Stem file already. Only an MP4 is opened to find out."""
-    if os.fspath(path).lower().endswith((".mp4", ".m4a")) and is_stem_file(path):
+    """The result for a file that is a Stem file already."""
+    if is_stem_file(path):
         return Result(input=path, status="skipped", outputs={STEM_FILE: path})
     return None
 

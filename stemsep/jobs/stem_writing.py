@@ -41,7 +41,7 @@ class StemWriter:
                 raise_if_cancelled(watcher.cancel)
                 yield block
 
-        if self._output.analyze:
+        if self.must_analyze(tags):
             tags = self._analyzed(tags, blocks)
         format = replace(self._format, tags=tags, alac_bits=16 if self.is_16_bit(source) else 24)
         levels = measure(blocks())
@@ -64,6 +64,10 @@ class StemWriter:
             if not is_aac or (peak := levels.aac_peak(path, gain, watcher.cancel)) <= 1:
                 return Headroom(gain)
             gain *= _RETRY_MARGIN / peak
+
+    def must_analyze(self, tags: Tags) -> bool:
+        """Then `write` needs its own process: nothing else can cancel librosa's long start."""
+        return self._output.analyze and not (tags.bpm and tags.key)
 
     def is_16_bit(self, source: SampleDepth) -> bool:
         return (source if self._output.depth == "source" else self._output.depth) == "int16"

@@ -8,6 +8,7 @@ from threading import Event
 import pytest
 import wakepy
 
+from stemsep.audio import pcm
 from stemsep.audio.store import Entry
 from stemsep.errors import Cancelled, DiskError
 from stemsep.jobs import batch, disks, export
@@ -18,7 +19,7 @@ from stemsep.paths import cache_dir
 from stemsep.progress import Watcher
 from tests.support.tracks import contents, statuses, track
 
-WAIT = 30  # seconds, for what must happen
+WAIT = 120  # seconds, for what must happen
 
 
 @pytest.fixture(autouse=True)
@@ -96,6 +97,12 @@ def test_a_full_disk_stops_the_run_and_the_next_goes_on(run, monkeypatch):
     assert statuses(run("m")) == ["skipped", "done", "done", "done", "done"]
 
 
+def test_an_aiff_that_is_too_long_is_refused_before_the_network_runs(run, engine, monkeypatch):
+    monkeypatch.setattr(pcm, "AIFF_LIMIT", 1000)
+    monkeypatch.setattr(engine, "separate", None)
+    assert "an AIFF file ends at 2 GB" in run("m/0.wav", format="aiff")[0].error
+
+
 def test_a_full_cache_is_not_blamed_on_the_output(run, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left")
@@ -123,7 +130,12 @@ def test_an_unplugged_drive_stops_the_run(engine, steps_for, monkeypatch, folder
 
 def test_cancelling_reports_what_finished_and_leaves_nothing_else(engine, steps_for):
     cancel, results = Event(), []
-    listener = Listener(lambda result: (results.append(result), cancel.set()), cancel=cancel)
+
+    def hold_the_last(job, now):
+        if job.source.name == "4.wav" and cancel.wait(WAIT):
+            raise Cancelled
+
+    listener = Listener(lambda each: (results.append(each), cancel.set()), hold_the_last, cancel)
     with pytest.raises(Cancelled):
         run_batch(steps_for("m"), engine, listener)
     assert len(contents("out")) == 4 * len(results) < 20

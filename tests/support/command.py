@@ -4,7 +4,7 @@ import json
 import signal
 import subprocess
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from io import StringIO
 
@@ -34,8 +34,19 @@ def stemsep(*arguments):
         signal.signal(signal.SIGTERM, handler)
 
 
+@contextmanager
+def hearing_ctrl_c():
+    """A shell's background job ignores Ctrl-C, and so would every process that it starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 def spawn(*arguments, **options):
     command = [sys.executable, "-m", "stemsep", *map(str, arguments)]
-    return subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
-    )
+    with hearing_ctrl_c():
+        return subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+        )

@@ -11,6 +11,7 @@ import soundfile
 from stemsep.audio.tags import Tags, read_tags, write_tags
 from stemsep.errors import Cancelled
 from stemsep.jobs.pack import Packing, pack
+from stemsep.jobs.settings import save_settings
 from stemsep.jobs.unpack import unpack
 from stemsep.options import Output
 from stemsep.progress import Watcher
@@ -101,3 +102,12 @@ def test_a_cancel_while_writing_leaves_nothing(stems, tmp_path):
     with pytest.raises(Cancelled):
         unpack(packing.path, tmp_path / "back", Output(), cancelling())
     assert not (tmp_path / "back").exists()
+
+
+def test_the_format_of_unpack_wins_over_a_stored_depth(stems, tmp_path):
+    assert stemsep("pack", *stems, "-o", tmp_path / "a", "--codec", "alac").status == 0
+    save_settings({"depth": "float32"})
+    command = ["unpack", tmp_path / "a.stem.mp4", "-o", tmp_path, "--format", "flac"]
+    assert "either flac or mp3" in stemsep(*command, "--mp3").err
+    assert stemsep(*command).status == 0
+    assert soundfile.info(tmp_path / "a/bass.flac").subtype == "PCM_16"
