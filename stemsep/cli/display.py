@@ -97,11 +97,18 @@ class BatchDisplay:
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For printing on standard output, which may be the same terminal."""
-        shared = sys.stdout.isatty() and not self._bar.disable
-        if shared:
+        if self._bar.disable or not sys.stdout.isatty():
+            yield
+            return
+        with self._lock:
+            # On starting again, Rich erases as many lines as it showed last. So it shows none.
+            shown = [task.id for task in self._bar.tasks if task.visible]
+            for task in shown:
+                self._bar.update(task, visible=False)
             self._bar.stop()
-        yield
-        if shared:
+            yield
+            for task in shown:
+                self._bar.update(task, visible=True)
             self._bar.start()
 
     def _show_whole(self) -> str:

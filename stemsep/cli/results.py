@@ -3,16 +3,25 @@
 import json
 import math
 import os
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from stemsep.cli.console import printable, say
+from stemsep.errors import DiskError
 from stemsep.jobs.job import Job, Result
 
 
 def print_json(result: Result, **changes: object) -> None:
-    print(json.dumps(vars(result) | changes, default=str), flush=True)
+    try:
+        print(json.dumps(vars(result) | changes, default=str), flush=True)
+    except BrokenPipeError:
+        raise  # the reader has had enough, and the command ends quietly
+    except OSError as error:  # the log is often on the disk that the stems fill
+        with Path(os.devnull).open("wb") as nowhere:  # or Python would try again as it exits
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        raise DiskError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def report(result: Result, place: str) -> None:
