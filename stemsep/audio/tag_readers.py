@@ -6,6 +6,7 @@ import re
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -48,7 +49,9 @@ def read(path: Path) -> Tags:
                     continue
     except OSError:
         return Tags()
-    texts: dict[str, Any] = {name: _first_text(blocks, name) for name in NAMES}
+    texts: dict[str, Any] = dict.fromkeys(NAMES)
+    for block in reversed(blocks):
+        texts |= _texts(block)
     track, _, total = (texts.pop("track") or "").partition("/")
     numbers: dict[str, Any] = {
         "bpm": _bpm(texts.pop("bpm")),
@@ -58,14 +61,26 @@ def read(path: Path) -> Tags:
     return Tags(**texts | numbers, cover=_best_cover(blocks))
 
 
-def _first_text(blocks: list[_Found], name: str) -> str | None:
-    for block in blocks:
-        for key in getattr(NAMES[name], block.scheme).upper().split("|"):
-            values = (_clean(text) for found, text in block.texts if key and found.upper() == key)
-            if distinct := list(dict.fromkeys(filter(None, values))):
-                single = name in ("bpm", "key", "year", "track", "track_total", "isrc")
-                return ", ".join(distinct[:1] if single else distinct)[:MAX_TEXT]
-    return None
+def _texts(block: _Found) -> dict[str, str]:
+    """By field. Of a field's names in this scheme, the first that has a value wins."""
+    values: dict[str, list[str]] = {}
+    for key, text in block.texts:
+        values.setdefault(key.upper(), []).append(text)
+    texts: dict[str, str] = {}
+    for key, name in _fields(block.scheme):
+        if key not in values or name in texts:
+            continue
+        if distinct := list(dict.fromkeys(filter(None, map(_clean, values[key])))):
+            single = name in ("bpm", "key", "year", "track", "track_total", "isrc")
+            texts[name] = ", ".join(distinct[:1] if single else distinct)[:MAX_TEXT]
+    return texts
+
+
+@cache
+def _fields(scheme: str) -> list[tuple[str, str]]:
+    """Each of a scheme's keys in upper case, with its field."""
+    keys = {name: getattr(names, scheme).upper().split("|") for name, names in NAMES.items()}
+    return [(key, name) for name in keys for key in keys[name] if key]
 
 
 def _clean(text: str) -> str:
