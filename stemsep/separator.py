@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stemsep.audio.decode import MAX_RATE, MIN_RATE
 from stemsep.engine.engine import Engine, Request
 from stemsep.engine.mix import Mix
 from stemsep.engine.models import narrowed
@@ -112,8 +113,11 @@ def _checked(audio: ArrayLike, sample_rate: int) -> Samples:
         raise UsageError(
             f"Audio must be shaped [2, time], [1, time] or [time], not {samples.shape}."
         )
-    if not np.isfinite(samples).all():
-        raise UsageError("Audio must not hold NaN or infinite samples.")
-    if sample_rate < 1 or sample_rate != int(sample_rate):
-        raise UsageError(f"The sample rate must be a positive whole number, not {sample_rate}.")
+    if not (np.abs([samples.min(), samples.max()]) <= np.finfo(np.float32).max).all():
+        raise UsageError("Audio must not hold NaN or infinite samples, as float32.")
+    if not MIN_RATE <= sample_rate <= MAX_RATE or sample_rate != int(sample_rate):
+        raise UsageError(
+            f"The sample rate must be a whole number from {MIN_RATE} to {MAX_RATE} Hz, "
+            f"not {sample_rate}."
+        )
     return samples.astype(np.float32, copy=False)

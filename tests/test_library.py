@@ -47,7 +47,10 @@ def test_channels_that_cancel_and_huge_levels_stay_finite(separator):
         (np.zeros((2, 0)), 44100, r"not \(2, 0\)"),
         (np.zeros((2, 100), np.int16), 44100, "not int16"),
         (np.full((2, 100), np.nan), 44100, "NaN"),
+        (np.full((2, 100), -1e300), 44100, "infinite"),
         (np.zeros((2, 100)), 0, "sample rate"),
+        (np.zeros((2, 100)), 48, "from 1000 to 768000 Hz"),
+        (np.zeros((2, 100)), np.nan, "sample rate"),
     ],
 )
 def test_bad_arrays_are_refused(separator, audio, rate, message):
