@@ -11,11 +11,12 @@ from tests.support.tracks import track
 
 @pytest.fixture
 def arrivals(monkeypatch):
-    """The names in the next delivery. After 20 s, which is less than RESCAN, the watch ends."""
+    """The names in the next delivery. The watch ends before RESCAN, so events must work."""
     monkeypatch.setattr(watch, "SETTLE", 0.1)
+    monkeypatch.setattr(watch, "RESCAN", 600)
     track("in/old.wav")
     cancel = Event()
-    deadline = Timer(20, cancel.set)
+    deadline = Timer(120, cancel.set)
     deadline.start()
     tracks = watch.watch_folder(Path("in"), Path("in/out"), cancel)
     yield lambda: [each.path.name for each in next(tracks)]

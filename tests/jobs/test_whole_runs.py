@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -30,8 +31,8 @@ def read(path):
 
 
 def wait_until(condition, process):
-    while not condition():
-        assert process.poll() is None, process.communicate()
+    """Or until it ends: on a busy machine, this process can sleep through a whole batch."""
+    while not condition() and process.poll() is None:
         time.sleep(0.002)
 
 
@@ -115,7 +116,8 @@ def test_killed_at_random_moments_a_batch_ends_as_an_undisturbed_one():
             if chance.random() < 0.7:
                 wait_until(lambda: any(Path("rough").rglob("*.partial")), process)
             time.sleep(chance.uniform(0, 0.03))
-            os.killpg(process.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
         interrupted += bool(leftovers())
     assert interrupted
     assert stemsep("m", "-o", "rough", "-d", "cpu").status == 0
