@@ -63,15 +63,21 @@ def main() -> None:
             exact = ["--float32", "--clip-mode", "none", "--shifts", "0", song]
             measure([*theirs, *exact], environment)
             measure([*ours, *exact, "--residual", "none"], environment)
-            for stem in STEMS:
-                pair = (read_stem(folder / side, stem) for side in ("theirs", "ours"))
-                print(f"{stem}: matches Demucs to {match_db(*pair):.1f} dB")
+            print_matches(folder / "theirs", folder / "ours", "stemsep matches demucs")
             measure([*ours, "--float32", song], environment)
             total = sum(read_stem(folder / "ours", stem) for stem in STEMS)
             print(f"The stems' sum matches the source to {match_db(read(song), total):.1f} dB")
+            if options.fast:
+                measure(
+                    [*ours, "--float32", "--preset", "fast", "-o", folder / "fast", song],
+                    environment,
+                )
+                print_matches(folder / "ours", folder / "fast", "fast matches balanced")
 
         if options.long:
-            cost = measure([*ours, write(folder / "long.wav", np.tile(audio, (10, 1)), rate)])
+            cost = measure(
+                [*ours, write(folder / "long.wav", np.tile(audio, (10, 1)), rate)], environment
+            )
             growth = cost.megabytes / max(each.megabytes for each in costs["stemsep"]) - 1
             print(
                 f"Ten times as long: {cost.seconds:.0f} s, {cost.megabytes:.0f} MB ({growth:+.1%})"
@@ -100,6 +106,12 @@ def print_costs(costs: dict[str, list[Cost]]) -> None:
         print(
             f"| `{name}` | {middle:.1f} s ({spread}) | {baseline / middle:.2f} | {memory:.0f} MB |"
         )
+
+
+def print_matches(reference: Path, estimate: Path, claim: str) -> None:
+    for stem in STEMS:
+        match = match_db(read_stem(reference, stem), read_stem(estimate, stem))
+        print(f"{stem}: {claim} to {match:.1f} dB")
 
 
 def write(path: Path, audio: np.ndarray, rate: int) -> Path:
