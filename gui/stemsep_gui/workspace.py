@@ -6,6 +6,7 @@ from functools import partial
 from PyQt6.QtCore import QObject, QTimer
 
 from stemsep.audio import kept
+from stemsep.audio.store import sweep_entries
 from stemsep.jobs.publish import sweep
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.look.words import counted
@@ -50,6 +51,7 @@ class Workspace(QObject):
     def start(self) -> None:
         self.background.run(lambda task: saved.read_queue(), self._restore, self._start_unsaved)
         self.background.run(lambda task: sweep())
+        self.background.run(lambda task: sweep_entries())
         if self.preferences.problem:
             self.background.failed.emit(Problem(self.preferences.problem))
 

@@ -55,7 +55,7 @@ class Keeper:
     def _do(self, job: Job, order: Order) -> Result:
         require_writable(job.folder)
         source = fingerprint_source(job.source, order.watcher.cancel)
-        recipe = json.dumps([source.audio, asdict(job.separation)], sort_keys=True)
+        recipe = json.dumps([source.audio, job.weights, asdict(job.separation)], sort_keys=True)
         entry = kept.kept_entry(hashlib.sha256(recipe.encode()).hexdigest()[:24])
         with write_errors(entry.folder), kept.holding(entry, order.watcher.cancel):
             if not kept.is_finished(entry):

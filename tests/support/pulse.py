@@ -27,6 +27,7 @@ def null_sink():
             [*command, *(f"--load={each}" for each in modules)],
             env=environment,
             stderr=subprocess.DEVNULL,
+            start_new_session=True,  # as on a desktop, where it has its own share of the CPU
         ) as server:
             try:
                 while not socket.exists():
@@ -41,7 +42,7 @@ class Recording:
     def __init__(self, server):
         layout = [f"--rate={RATE}", "--format=float32le", "--channels=2", "--latency-msec=5"]
         command = ["parec", f"--server={server}", "--device=null.monitor", *layout]
-        self._process = subprocess.Popen(command, stdout=subprocess.PIPE)
+        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True)
         self._data = bytearray()
         self._reader = threading.Thread(target=self._read)
         self._reader.start()

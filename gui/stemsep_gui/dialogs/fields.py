@@ -1,5 +1,6 @@
 """The controls of a form."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -38,8 +39,9 @@ class FolderField(QWidget):
 
     @property
     def value(self) -> Path | None:
+        """Unlike Path.expanduser, this takes "~stems" for a name instead of raising."""
         text = self.line.text().strip().strip('"')
-        return Path.home() / Path(text).expanduser() if text else None
+        return Path.home() / os.path.expanduser(text) if text else None  # noqa: PTH111
 
     def _browse(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Choose a folder", self.line.text()):

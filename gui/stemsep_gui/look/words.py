@@ -1,6 +1,8 @@
 """Numbers and names as people read them."""
 
-BACKENDS = {"migraphx": "MIGraphX", "rocm": "ROCm", "webgpu": "WebGPU", "cpu": "CPU"}
+from stemsep.backends.backend import TITLES
+
+BACKENDS = TITLES | {"cpu": "CPU"}
 _REMEDIES = {
     "replace it with --force": "choose Replace Files in the Queue menu",
     "run the same command again to go on": "retry",

@@ -1,5 +1,7 @@
 """The system's default sound output."""
 
+import os
+
 import numpy as np
 from PyQt6.QtCore import QCoreApplication, QIODevice
 from PyQt6.QtMultimedia import QAudio, QAudioFormat, QAudioSink, QMediaDevices
@@ -14,6 +16,8 @@ FRAME_BYTES = 8
 
 class Speakers:
     def __init__(self) -> None:
+        # Qt's own choice leaves PulseAudio too little in hand while the CPU is busy.
+        os.environ.setdefault("PULSE_LATENCY_MSEC", "40")
         self._app = QCoreApplication([])
         self._devices = QMediaDevices()  # keeps the list of outputs current
         self._sink: QAudioSink | None = None
