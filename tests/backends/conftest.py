@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 
@@ -16,11 +17,14 @@ from tests.doubles.toy import Toy, segment
 
 
 @pytest.fixture(autouse=True)
-def bytecode(tmp_path_factory, monkeypatch):
-    """Where none is written, each of some hundred workers would compile NumPy from its source."""
-    if sys.dont_write_bytecode:
+def quick_starts(tmp_path_factory, monkeypatch):
+    """These tests start some hundred processes, each of which imports NumPy."""
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    if sys.dont_write_bytecode:  # then every one of them would compile it from its source
+        base = tmp_path_factory.getbasetemp()
+        shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
         monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-        monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
+        monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(shared / "bytecode"))
 
 
 @pytest.fixture(scope="session")
