@@ -71,6 +71,8 @@ class Player(QObject):
     def set_gains(self, gains: Sequence[float]) -> None:
         self._gains = list(gains)
         self._send("gains", gains=self._gains)
+        if self._process.state() == QProcess.ProcessState.Running:
+            self._process.waitForBytesWritten(0)  # now, rather than after the lanes are redrawn
 
     def set_loop(self, loop: tuple[int, int] | None) -> None:
         self.loop = loop
