@@ -79,7 +79,7 @@ def _read_bag(name: str, locate: Callable[[str], Path], graph_dir: Path) -> Mode
     if len({(each.stems, each.sample_rate, each.segment_length) for each in networks}) != 1:
         raise DamagedFile(path, "its models do not go together")
     shape = len(networks), len(networks[0].stems)
-    if shares.shape not in ((), shape):
+    shares = np.full(shape, shares) if shares.ndim == 0 else shares
+    if shares.shape != shape or not (shares.sum(axis=0) > 0).all():
         raise DamagedFile(path, "its weights do not fit its models")
-    shares = np.broadcast_to(shares, shape)
     return Model(name, tuple(networks), shares / shares.sum(axis=0))

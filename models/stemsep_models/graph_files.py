@@ -1,5 +1,6 @@
 """The cache of built graphs."""
 
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -44,7 +45,11 @@ def _save(model: "onnx.ModelProto", path: Path, variant: Variant) -> None:
     # ONNX Runtime maps a separate file of weights, which is quicker and leaner than parsing them.
     # MIGraphX, and people who export the graph, get one file.
     separate = variant.target != "portable"
-    onnx.save(model, path, save_as_external_data=separate, location="weights", size_threshold=4096)
+    weights = f"{path.stem}.weights"  # onnx refuses a name that the working folder has too
+    onnx.save(model, path, save_as_external_data=separate, location=weights, size_threshold=4096)
+    for written in path.parent.iterdir():
+        with written.open("r+b") as file:  # or a power cut could leave zeros of the right size
+            os.fsync(file.fileno())
     (path.parent / "sizes").write_text(_sizes(path.parent))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from stemsep_models.model import ModelError
 from stemsep_models.weights import checksum_path
@@ -22,7 +22,7 @@ def hub_file(repository: str, filename: str, cache: Path, on_download: OnDownloa
     if not path.exists():
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(path.with_suffix(".lock")):
+            with _locked(path, on_download):
                 if not path.exists():
                     _download(repository, path, on_download)
         except OSError as error:
@@ -30,6 +30,22 @@ def hub_file(repository: str, filename: str, cache: Path, on_download: OnDownloa
                 f"Cannot write {path}: {error.strerror or error}; STEMSEP_CACHE_DIR moves it."
             ) from error
     return path
+
+
+@contextmanager
+def _locked(path: Path, on_download: OnDownload | None) -> Iterator[None]:
+    """Waits for another process's download, and gives the caller its chances to cancel."""
+    lock = FileLock(path.with_suffix(".lock"))
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.1)
+        except Timeout:
+            if on_download:
+                on_download(0, 0)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _download(repository: str, path: Path, on_download: OnDownload | None) -> None:

@@ -15,9 +15,7 @@ Tensor = NDArray[np.float64]
 
 class DamagedFile(ModelError):
     def __init__(self, path: Path, cause: object) -> None:
-        super().__init__(
-            f"{path} is damaged ({cause}); delete it, so that it can be downloaded again."
-        )
+        super().__init__(f"{path} is damaged ({cause}); delete it and get it again.")
 
 
 def checksum_path(path: Path) -> Path:

@@ -32,6 +32,14 @@ def test_a_damaged_list_is_named(repo, tmp_path, content):
         load_model("htdemucs", tmp_path, repo)
 
 
+@pytest.mark.parametrize("weights", ["[[1, 1]]", "[[1, 1, 1, 0]]"])
+def test_shares_that_leave_a_stem_out_are_refused(repo, tmp_path, weights):
+    with (repo / "htdemucs.yaml").open("a") as bag:
+        print("weights:", weights, file=bag)
+    with pytest.raises(ModelError, match="its weights do not fit"):
+        load_model("htdemucs", tmp_path, repo)
+
+
 @pytest.mark.parametrize("kept", [0, 20, -100])
 def test_truncated_weights_are_named(repo, tmp_path, kept):
     path = load_model("htdemucs", tmp_path, repo).networks[0].weights.path

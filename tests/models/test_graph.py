@@ -83,6 +83,12 @@ def test_the_rules_catch_what_breaks_them(rule, write):
     assert broken_rules(model.graph) == {rule}
 
 
+def test_the_working_folder_may_hold_a_folder_named_weights(network, tmp_path, monkeypatch):
+    (tmp_path / "weights").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert np.isfinite(run(network, Variant("cpu"))).all()
+
+
 def test_a_graph_is_built_once_and_rebuilt_if_damaged(network):
     graph = network.graph(Variant("cpu"))
     whole, built = graph.file().read_bytes(), graph.file().stat().st_mtime_ns

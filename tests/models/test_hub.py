@@ -1,4 +1,5 @@
 import pytest
+from filelock import FileLock
 from huggingface_hub import constants
 
 from stemsep_models import ModelError, load_model
@@ -23,6 +24,17 @@ def test_a_model_is_downloaded_once(hub, tiny_repo, tmp_path, name):
     hub.requests.clear()
     load_model(name, tmp_path)
     assert hub.requests == []
+
+
+def test_the_wait_for_another_download_can_be_cancelled(hub, tmp_path):
+    lock = tmp_path / "hub" / "adefossez" / "HTDemucs" / "htdemucs.lock"
+    lock.parent.mkdir(parents=True)
+
+    def cancel(done, total):
+        raise KeyError("cancelled")
+
+    with FileLock(lock), pytest.raises(KeyError, match="cancelled"):
+        load_model("htdemucs", tmp_path, on_download=cancel)
 
 
 def test_no_network_says_what_to_do(hub, tmp_path):
