@@ -16,6 +16,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from stemsep.backends import limits
 from stemsep.backends.failures import Died, Failure, Interrupted, OverLimit
 from stemsep.backends.limits import Limit, Meter
@@ -25,6 +27,7 @@ from stemsep.errors import raise_if_cancelled
 
 TICK = 0.05  # how often a wait looks at its cancel event, in seconds
 LOG_LINES = 400
+NICENESS = 5
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,16 @@ def own_group() -> dict[str, Any]:
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
     return {"process_group": 0}
+
+
+def give_way(pid: int) -> None:
+    """Lower a new child's priority, so that a window or a GPU's worker need not wait for it."""
+    with suppress(psutil.Error):  # it has ended already, which its owner will see
+        process = psutil.Process(pid)
+        if sys.platform == "win32":
+            process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        else:
+            process.nice(process.nice() + NICENESS)
 
 
 class Worker:

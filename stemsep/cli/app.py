@@ -1,19 +1,11 @@
-"""The commands, and the exit status."""
+"""The commands."""
 
-import io
-import os
-import signal
-import sys
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
 
 from stemsep.cli import amd, cache, doctor, models, separate, stem_files, traktor
-from stemsep.cli.console import say
-from stemsep.errors import Cancelled, StemsepError, UsageError
-
-INTERRUPTED = 130
 
 
 class SeparateByDefault(TyperGroup):
@@ -64,20 +56,3 @@ def common(
     ),
 ) -> None:
     pass
-
-
-def main(arguments: list[str] | None = None) -> None:
-    # A name that the console cannot show must not end a batch.
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    # NumPy multiplies no large matrices here, yet its threads would spin on every core at import.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        app(arguments, prog_name="stemsep")  # given None, it expands wildcards on Windows
-    except StemsepError as error:
-        say(str(error), "error")
-        sys.exit(2 if isinstance(error, UsageError) else 1)
-    except (KeyboardInterrupt, Cancelled):
-        sys.exit(INTERRUPTED)

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import TypeVar, cast
 
-from stemsep.backends.process import changed_environment, own_group
+from stemsep.backends.process import changed_environment, give_way, own_group
 from stemsep.engine.ordered import POLL
 from stemsep.errors import StemsepError, raise_if_cancelled
 from stemsep.progress import Progress, Watcher
@@ -34,6 +34,7 @@ def run_apart(function: Callable[[Watcher], Value], watcher: Watcher) -> Value:
         ) as child,
         ThreadPoolExecutor(1) as reader,
     ):
+        give_way(child.pid)
         assert child.stdin is not None and child.stdout is not None
         try:
             with suppress(OSError):  # a child that has died shows below
