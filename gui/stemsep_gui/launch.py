@@ -11,7 +11,10 @@ from pathlib import Path
 USAGE = """usage: stemsep-gui [FILE ...]
 
 Opens the stemsep window, and adds the given tracks, folders and playlists to its queue."""
-NO_QT = "The stemsep window needs PyQt6; install it with: pip install 'stemsep[gui]'"
+NO_QT = (
+    "The stemsep window needs PyQt6. Install stemsep again with its gui extra; in its clone: "
+    'pip install ".[gui]", or uv tool install ".[gui]"'
+)
 
 # Where Debian's name does not follow from the library's.
 _PACKAGES = {"libgthread-2.0.so.0": "libglib2.0-0", "libglib-2.0.so.0": "libglib2.0-0"}

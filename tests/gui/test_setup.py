@@ -149,7 +149,7 @@ def test_every_control_has_a_name_and_no_label_takes_markup(start, stem_file):
 @pytest.mark.parametrize(
     "failure, advice",
     [
-        ("ModuleNotFoundError('PyQt6')", "pip install 'stemsep[gui]'"),
+        ("ModuleNotFoundError('PyQt6')", 'pip install ".[gui]"'),
         ("ImportError('libEGL.so.1: cannot open shared object file')", "apt install libegl1"),
     ],
 )
