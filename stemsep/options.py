@@ -76,6 +76,9 @@ class Output:
         if self.mp3_bitrate not in MP3_BITRATES:
             rates = ", ".join(map(str, MP3_BITRATES))
             raise UsageError(f"An MP3's bitrate must be one of {rates}, not {self.mp3_bitrate}.")
+        for name in ("stems", "stem_names", "stem_colors"):
+            if isinstance(value := getattr(self, name), str):
+                raise UsageError(f"{name} must be a tuple, such as ({value!r},), not one string.")
         if self.two_stems and self.stems:
             raise UsageError("Choose either two stems or a list of stems, not both.")
         _check_choice("codec", self.codec, Codec)

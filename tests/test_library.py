@@ -19,6 +19,11 @@ def test_every_public_name_exists():
     assert all(getattr(stemsep, name).__name__ == name for name in stemsep.__all__)
 
 
+def test_one_string_is_not_taken_for_a_list_of_letters():
+    with pytest.raises(stemsep.StemsepError, match=r"such as \('vocals',\)"):
+        stemsep.Output(stems="vocals")
+
+
 def test_arrays_keep_their_shape_and_add_up(separator):
     stereo = music(20000)
     for audio in (stereo, stereo[:1], stereo[0], stereo[:, :3], stereo.astype(np.float64)):

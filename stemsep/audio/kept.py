@@ -6,6 +6,7 @@ so releases with different layouts never read, or sweep, each other's entries.
 
 import json
 import os
+import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -40,6 +41,11 @@ def write_manifest(entry: Entry, **manifest: Any) -> None:
     """It needs `stems`, `frames` and `finished`."""
     partial = entry.folder / f"{MANIFEST}.partial"
     partial.write_text(json.dumps(manifest), "utf-8")
+    for _ in range(20):
+        with suppress(PermissionError):  # on Windows, while somebody reads the old one
+            partial.replace(entry.folder / MANIFEST)
+            return
+        time.sleep(POLL)
     partial.replace(entry.folder / MANIFEST)
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -70,7 +71,17 @@ def _expanded(path: Path, out: Path, records: Records) -> Iterator[tuple[str, Tr
                 problem = f"{entry}, listed in {path}, is not a file on this computer."
                 yield str(entry), Track(entry, problem=problem)
     else:
-        yield os.path.realpath(path), Track(path, named=True)
+        yield os.path.realpath(path), Track(path, problem=_absence(path), named=True)
+
+
+def _absence(path: Path) -> str | None:
+    """Any other trouble is for the decoder to name."""
+    with suppress(OSError):
+        try:
+            path.stat()
+        except FileNotFoundError:
+            return f"{path} does not exist."
+    return None
 
 
 def _walk(root: Path, out: Path, records: Records) -> Iterator[tuple[str, Track]]:

@@ -29,6 +29,8 @@ def plan(
     force: bool = False,
 ) -> list[Step]:
     """One step for each track, in their order. It writes no output, and starts no worker."""
+    if tracks and all(track.problem for track in tracks):  # a typing error downloads no model
+        return [Result(input=each.path, status="failed", error=each.problem) for each in tracks]
     model = models.load(settings.separation.model, watcher)
     with open_records() as records:
         planner = _Planner(settings, model, records, watcher, force)

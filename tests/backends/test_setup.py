@@ -122,12 +122,7 @@ def test_an_install_works_and_only_a_whole_one_replaces_it(wheel, chain, tmp_pat
         gpu.separate()
 
 
-def test_the_environment_does_not_rest_on_an_apps_own_python(wheel, tmp_path, monkeypatch):
-    for name in ("python", "python3", f"python3.{sys.version_info.minor}"):
-        (tmp_path / "app/bin").mkdir(parents=True, exist_ok=True)
-        (tmp_path / "app/bin" / name).symlink_to(Path(sys.executable).resolve())
-    monkeypatch.setenv("APPDIR", str(tmp_path / "app"))
-    monkeypatch.setenv("PATH", str(tmp_path / "app/bin"), prepend=":")
+def test_the_environment_ignores_the_callers_python_home(wheel, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONHOME", str(tmp_path / "app"))
     installed = setup.install(setup.plan([str(wheel("onnxruntime_rocm", "rocm-only"))]))
     assert installed.problem is None

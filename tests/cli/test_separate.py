@@ -173,6 +173,11 @@ def test_an_output_folder_that_cannot_be_made_is_named():
     assert (outcome.status, "taken" in outcome.err.splitlines()[-1]) == (1, True)
 
 
+def test_a_missing_track_is_named_before_any_model_is_needed():
+    outcome = stemsep("nosuch.mp3", "--repo", "no-models-here")
+    assert (outcome.status, outcome.err) == (1, "Error: nosuch.mp3 does not exist.\n")
+
+
 def test_names_are_not_markup():
     Path("song.wav").rename("[bold]a[red] b.wav")
     assert "[bold]a[red] b" in stemsep("[bold]a[red] b.wav", "-d", "cpu").err

@@ -154,11 +154,7 @@ def _build(plan: Plan, progress: Callable[[str], None], scope: Scope) -> str:
 
 
 def _uv(arguments: list[str], progress: Callable[[str], None], scope: Scope) -> None:
-    # The environment must not rest on our own Python, which an app mounts anew for each run.
-    app = os.environ.get("APPDIR")
-    path = [each for each in os.get_exec_path() if not (app and Path(each).is_relative_to(app))]
     changes = dict.fromkeys(["PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV", "UV_SYSTEM_PYTHON"]) | {
-        "PATH": os.pathsep.join(path),
         "UV_PYTHON_INSTALL_DIR": str(sites.folder() / "pythons"),
     }
     said: deque[str] = deque(maxlen=8)
