@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import psutil
 
 SAMPLE_INTERVAL = 0.05  # seconds
+LIST_INTERVAL = 1
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,13 @@ def measure(command: Sequence[object], environment: Mapping[str, str] | None = N
     with tempfile.TemporaryFile("w+") as log:
         started, peak = time.perf_counter(), 0
         process = psutil.Popen(list(map(str, command)), env=environment, stdout=log, stderr=log)
+        family, listed = [process], 0.0
         while process.poll() is None:
             with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
+                # Listing children reads every process on the machine, which would slow the command.
+                if time.perf_counter() - listed > LIST_INTERVAL:
+                    family = [process, *process.children(recursive=True)]
+                    listed = time.perf_counter()
                 peak = max(peak, sum(each.memory_info().rss for each in family))
             time.sleep(SAMPLE_INTERVAL)
         seconds = time.perf_counter() - started
