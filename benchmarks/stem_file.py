@@ -2,6 +2,7 @@
 
     python benchmarks/stem_file.py SONG [--minutes 4]
 
+"The same at once" shows what running side by side costs by itself, as on cores that share units.
 Each row is a process of its own. The song is looped, and all five tracks hold it. "With the gain"
 adds what a job does around the writer: it finds the peaks, and decodes what may clip. There the
 song is brought to full scale, so that all five tracks have peaks to check.
@@ -12,7 +13,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
@@ -33,7 +34,7 @@ from stemsep.traktor.metadata import SAMPLE_RATE, TRACKS
 from stemsep.traktor.stemfile import AAC_BITRATE, AAC_OPTIONS, StemFormat, write_stem_file
 from stemsep_models.model import Samples
 
-BARE, WITH_GAIN = "five bare encodes", "with the gain"
+BARE, AT_ONCE, WITH_GAIN = "five bare encodes", "the same at once", "with the gain"
 
 
 def bare_encode(blocks: Iterator[Samples]) -> None:
@@ -67,6 +68,9 @@ def measure(song: Path, minutes: float, name: str) -> tuple[float, float, float]
         if name == BARE:
             for track in tracks:
                 bare_encode(track)
+        elif name == AT_ONCE:
+            with ThreadPoolExecutor(len(tracks)) as pool:
+                list(pool.map(bare_encode, tracks))
         elif name == WITH_GAIN:
             scale = 1 / max(float(np.abs(block).max()) for block in loop)
 
@@ -90,7 +94,7 @@ def main() -> None:
         "--longer", type=float, default=4, help="the last row's length, as a factor"
     )
     args = parser.parse_args()
-    rows = [(BARE, 1), ("Stem file", 1), (WITH_GAIN, 1), (WITH_GAIN, args.longer)]
+    rows = [(BARE, 1), (AT_ONCE, 1), ("Stem file", 1), (WITH_GAIN, 1), (WITH_GAIN, args.longer)]
     print(f"{'':18}{'minutes':>8}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}{'CPU / bare':>12}")
     baseline = None
     for name, factor in rows:
