@@ -9,10 +9,9 @@ from threading import Event
 
 from filelock import FileLock, Timeout
 
+from stemsep.engine.ordered import POLL
 from stemsep.errors import raise_if_cancelled
 from stemsep.paths import data_dir
-
-_POLL = 0.1  # seconds between two looks at the cancel event
 
 
 @contextmanager
@@ -33,7 +32,7 @@ def claimed(paths: Iterable[Path], cancel: Event | None = None) -> Iterator[None
     with ExitStack() as stack:
         for key, path in sorted({_key(path): path for path in real_paths}.items()):
             note = _claims() / f"{key}.path"
-            while not _take(note, stack, _POLL):
+            while not _take(note, stack, POLL):
                 raise_if_cancelled(cancel)
             note.write_bytes(os.fsencode(path))
         yield
