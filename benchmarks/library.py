@@ -25,14 +25,14 @@ from stemsep.audio.tags import Tags, write_tags
 from stemsep.backends import bench
 from stemsep.engine.engine import Engine
 from stemsep.jobs.batch import Listener, run_batch
-from stemsep.jobs.fingerprint import fingerprint_source
-from stemsep.jobs.inputs import find_tracks
+from stemsep.jobs.inputs.tracks import find_tracks
 from stemsep.jobs.job import Job
 from stemsep.jobs.plan import Step, plan
-from stemsep.jobs.records import Record, open_records
 from stemsep.jobs.resume import recipes
-from stemsep.jobs.settings import Settings, load_settings
 from stemsep.progress import Watcher
+from stemsep.settings.file import Settings, load_settings
+from stemsep.store.fingerprint import fingerprint_source
+from stemsep.store.records import Record, open_records
 from tests.support import audio_files
 from tests.support.seeded_model import write_tiny_models
 

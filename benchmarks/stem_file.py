@@ -23,15 +23,15 @@ import numpy as np
 import psutil
 
 from stemsep.audio.blocks import BLOCK_FRAMES, reblocked
-from stemsep.audio.compress import float_frame
-from stemsep.audio.decode import open_source
+from stemsep.audio.decode.source import open_source
+from stemsep.audio.encode.compress import float_frame
+from stemsep.audio.stem_file.metadata import SAMPLE_RATE, TRACKS
+from stemsep.audio.stem_file.writer import AAC_BITRATE, AAC_OPTIONS, StemFormat, write_stem_file
 from stemsep.audio.tags import Tags
 from stemsep.engine.resample import resampled
-from stemsep.jobs.stem_writing import StemWriter
-from stemsep.options import Output
+from stemsep.jobs.outputs.stem_writer import StemWriter
 from stemsep.progress import Watcher
-from stemsep.traktor.metadata import SAMPLE_RATE, TRACKS
-from stemsep.traktor.stemfile import AAC_BITRATE, AAC_OPTIONS, StemFormat, write_stem_file
+from stemsep.settings.options import Output
 from stemsep_models.model import Samples
 
 BARE, AT_ONCE, WITH_GAIN = "five bare encodes", "the same at once", "with the gain"

@@ -16,7 +16,7 @@ from PyQt6.QtCore import QTimer
 from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QSplitter
 
-from stemsep.jobs.settings import save_settings
+from stemsep.settings.file import save_settings
 from stemsep_gui.app import new_application
 from stemsep_gui.window import Window
 

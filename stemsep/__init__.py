@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from stemsep.errors import Cancelled, StemsepError
-from stemsep.options import Output, Runtime, Separation
 from stemsep.progress import Progress
+from stemsep.settings.options import Output, Runtime, Separation
 
 if TYPE_CHECKING:
     from stemsep.jobs.job import Result

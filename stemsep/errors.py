@@ -11,7 +11,11 @@ class UsageError(StemsepError, ValueError):
     """An option has a value that cannot work, whatever the input."""
 
 
-class BackendError(StemsepError):
+class BadInput(StemsepError):
+    """One file or array cannot be used: it is missing, damaged, too long, or not audio."""
+
+
+class BackendUnavailable(StemsepError):
     """No back end is left to run the network, so later tracks would fail too."""
 
 
@@ -20,7 +24,11 @@ class ModelUnavailable(StemsepError):
 
 
 class DiskError(StemsepError):
-    """A disk is full, gone or unusable, so later tracks would fail too."""
+    """A disk is gone, full or unusable, so later tracks would fail too."""
+
+
+class NoSpace(DiskError):
+    """The disk of the outputs or of the cache is full."""
 
 
 class Cancelled(Exception):

@@ -11,18 +11,18 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stemsep.audio.decode import MAX_RATE, MIN_RATE
+from stemsep.audio.decode.source import MAX_RATE, MIN_RATE
 from stemsep.engine.engine import Engine, Request
 from stemsep.engine.mix import Mix
 from stemsep.engine.models import narrowed
 from stemsep.errors import StemsepError, UsageError
-from stemsep.jobs.inputs import Track
+from stemsep.jobs.inputs.tracks import Track
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.plan import plan
 from stemsep.jobs.run import run_job
-from stemsep.jobs.settings import Settings
-from stemsep.options import Output, Runtime, Separation
 from stemsep.progress import OnProgress, Watcher
+from stemsep.settings.file import Settings
+from stemsep.settings.options import Output, Runtime, Separation
 from stemsep_models import Samples
 
 

@@ -1,8 +1,12 @@
+import importlib.util
 import os
+from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from stemsep.backends.chain import Chain
 from tests.support.seeded_model import write_tiny_models
 
 settings.register_profile(
@@ -47,3 +51,29 @@ def own_folders(tiny_repo, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "1")  # leaves the desktop's power settings alone
     monkeypatch.setenv("STEMSEP_SYSROOT", str(home))  # hides Linux's GPUs
     monkeypatch.setenv("STEMSEP_MODEL_DIR", str(tiny_repo))
+
+
+@pytest.fixture
+def reference():
+    spec = importlib.util.find_spec("stempeg")
+    if spec is None:
+        pytest.skip("stempeg, which holds the reference file, is not installed")
+    return next(Path(spec.origin).parent.glob("data/*.stem.mp4"))
+
+
+@pytest.fixture
+def pass_through(monkeypatch):
+    """In place of the network: every stem is an equal share of the mix. Counts the segments."""
+    segments = []
+
+    def run(self, network, segment, cancel=None):
+        segments.append(network)
+        return np.stack([segment / len(network.stems)] * len(network.stems)), "pass-through"
+
+    monkeypatch.setattr(Chain, "start", lambda self, networks: None)
+    monkeypatch.setattr(Chain, "width", 1)
+    monkeypatch.setattr(Chain, "run", run)
+    monkeypatch.setattr(
+        "stemsep.jobs.outputs.stem_files.OWN_PROCESS", False
+    )  # whatever the machine
+    return segments

@@ -10,7 +10,7 @@ from PyQt6.QtCore import QObject
 from PyQt6.QtNetwork import QLocalServer, QLocalSocket
 
 from stemsep.errors import StemsepError
-from stemsep.paths import data_dir
+from stemsep.system.paths import data_dir
 from stemsep_gui.signals import Signal
 
 PATIENCE = 10  # seconds for a window that is just opening or closing

@@ -10,9 +10,9 @@ import platformdirs
 from PyQt6.QtCore import QObject
 
 from stemsep.errors import StemsepError
-from stemsep.jobs import settings as file
-from stemsep.jobs.settings import Settings
-from stemsep.jobs.text import read_text
+from stemsep.settings import file
+from stemsep.settings.file import Settings
+from stemsep.system.text import read_text
 from stemsep_gui.signals import Signal
 
 KINDS = {"stem": "Stem file", "separate": "Separate stems", "pair": "Acapella + instrumental"}

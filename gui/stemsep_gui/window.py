@@ -8,9 +8,9 @@ from PyQt6.QtCore import QSettings, Qt
 from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
 from PyQt6.QtWidgets import QFileDialog, QMainWindow, QSplitter, QStackedWidget
 
-from stemsep.audio.decode import AUDIO_SUFFIXES
-from stemsep.jobs.playlists import PLAYLIST_SUFFIXES
-from stemsep.paths import data_dir
+from stemsep.audio.decode.source import AUDIO_SUFFIXES
+from stemsep.jobs.inputs.playlists import PLAYLIST_SUFFIXES
+from stemsep.system.paths import data_dir
 from stemsep_gui.actions import Actions
 from stemsep_gui.deck.deck import Deck
 from stemsep_gui.deck.takeaway import Takeaway

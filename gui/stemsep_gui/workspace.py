@@ -5,9 +5,9 @@ from functools import partial
 
 from PyQt6.QtCore import QObject, QTimer
 
-from stemsep.audio import kept
-from stemsep.audio.store import sweep_entries
-from stemsep.jobs.publish import sweep
+from stemsep.store import stem_cache
+from stemsep.store.stems import sweep_entries
+from stemsep.system.staging import sweep
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.look.words import counted
 from stemsep_gui.preferences import Preferences
@@ -108,4 +108,4 @@ class Workspace(QObject):
         needed = [self.listened, *self.model.in_state(State.WORKING)]
         spare = [track.entry for track in needed if track and track.entry]
         limit = self.preferences.store_gb * 10**9
-        self.background.run(lambda task: kept.trim(limit, spare))
+        self.background.run(lambda task: stem_cache.trim(limit, spare))

@@ -1,1 +1,1 @@
-"""Audio files: decoding, encoding, tags, and the store of float stems."""
+"""Audio files: decoding, encoding, tags and containers."""

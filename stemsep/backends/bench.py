@@ -14,7 +14,7 @@ from stemsep.backends.devices import backends_for
 from stemsep.backends.failures import Absent, Failure
 from stemsep.backends.remedies import explained
 from stemsep.backends.scope import Scope
-from stemsep.options import Runtime
+from stemsep.settings.options import Runtime
 from stemsep_models.model import Network
 
 

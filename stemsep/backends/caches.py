@@ -12,7 +12,7 @@ from stemsep.backends.amd import background, store
 from stemsep.backends.amd.background import Compile
 from stemsep.backends.amd.store import Entry, Refusal
 from stemsep.errors import StemsepError, UsageError
-from stemsep.paths import cache_dir
+from stemsep.system.paths import cache_dir
 
 # Each part, and its folders.
 PARTS = {

@@ -16,8 +16,8 @@ from stemsep.backends.link import Link, State
 from stemsep.backends.process import TICK
 from stemsep.backends.remedies import explained
 from stemsep.backends.runner import Runner
-from stemsep.errors import BackendError, Cancelled, StemsepError, raise_if_cancelled
-from stemsep.options import Runtime
+from stemsep.errors import BackendUnavailable, Cancelled, StemsepError, raise_if_cancelled
+from stemsep.settings.options import Runtime
 from stemsep_models.model import Network, Samples
 
 __all__ = ["MAX_WIDTH", "Chain", "ChainStatus"]
@@ -194,7 +194,7 @@ class Chain:
         if last is not None and not isinstance(last, Failure | OSError):
             return last
         reasons = [f"on {TITLES[link.backend.name]}: {_clause(link.error)}" for link in links]
-        return BackendError(f"Cannot separate {'. Nor '.join(reasons)}.")
+        return BackendUnavailable(f"Cannot separate {'. Nor '.join(reasons)}.")
 
 
 def _best(links: list[Link]) -> Link | None:

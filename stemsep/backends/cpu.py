@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from stemsep.backends import tuning
 from stemsep.backends.backend import MAX_WIDTH, Opening
-from stemsep.backends.process import Launch, Worker, give_way
+from stemsep.backends.process import Launch, Worker
 from stemsep.backends.runner import Runner
-from stemsep.options import Precision
+from stemsep.settings.options import Precision
+from stemsep.system.processes import lower_priority
 from stemsep_models.model import Variant
 
 
@@ -25,7 +26,7 @@ class Cpu:
         launch = Launch("cpu", lanes=plan.lanes, slots=min(plan.slots, MAX_WIDTH))
         graphs = [(network, variant) for network in opening.networks]
         runner = Runner(Worker(launch, opening.scope), graphs)
-        give_way(runner.worker.pid)
+        lower_priority(runner.worker.pid)
         threads = plan.lanes * plan.threads
         runner.device = f"{threads} thread{'s' * (threads > 1)}"
         for network in opening.networks:

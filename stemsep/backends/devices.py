@@ -8,7 +8,7 @@ from stemsep.backends.backend import Backend
 from stemsep.backends.cpu import Cpu
 from stemsep.backends.webgpu import WebGpu
 from stemsep.errors import UsageError
-from stemsep.options import Runtime
+from stemsep.settings.options import Runtime
 
 
 def parse_device(device: str) -> tuple[str, int | None]:

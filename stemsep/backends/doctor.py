@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from stemsep.backends import caches, hardware, limits, tuning, webgpu
+from stemsep.backends import caches, hardware, limits, webgpu
 from stemsep.backends.amd import background, recipes, runtimes, store
 from stemsep.backends.amd.runtimes import Target
 from stemsep.backends.caches import CacheState
@@ -18,6 +18,7 @@ from stemsep.backends.process import TICK, Launch, Worker
 from stemsep.backends.remedies import explained
 from stemsep.backends.scope import Scope
 from stemsep.errors import Cancelled, raise_if_cancelled
+from stemsep.system.processes import usable_cores
 
 PATIENCE = 7  # seconds, which leaves the whole command under 10
 
@@ -108,4 +109,4 @@ def _webgpu(scope: Scope) -> Finding:
 
 def _cpu(scope: Scope) -> Finding:
     build = Worker(Launch("cpu"), scope).describe()["build"]
-    return Finding("cpu", "working", f"{tuning.usable_cores()} cores, with {build}")
+    return Finding("cpu", "working", f"{usable_cores()} cores, with {build}")

@@ -11,8 +11,8 @@ from stemsep.backends.cpu import Cpu
 from stemsep.backends.failures import Failure, Wrong
 from stemsep.backends.runner import Runner
 from stemsep.backends.scope import Scope
-from stemsep.errors import BackendError
-from stemsep.paths import cache_dir
+from stemsep.errors import BackendUnavailable
+from stemsep.system.paths import cache_dir
 from stemsep_models.model import Network, Samples
 
 REQUIRED_DB = {"fp32": 60.0, "mixed": 45.0}
@@ -42,7 +42,9 @@ def reference(network: Network, scope: Scope) -> Samples:
         runner = Cpu("fp32", jobs=1).open(Opening([network], scope))
         stems = runner.run(network, segment(network), scope.cancel)
     except Failure as failure:  # no fault of the GPU's, so it must not be held against it
-        raise BackendError(f"The CPU cannot answer the known segment: {failure}.") from failure
+        raise BackendUnavailable(
+            f"The CPU cannot answer the known segment: {failure}."
+        ) from failure
     runner.worker.kill()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{uuid.uuid4().hex}.npz")

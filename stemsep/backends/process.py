@@ -16,18 +16,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from stemsep.backends import limits
 from stemsep.backends.failures import Died, Failure, Interrupted, OverLimit
 from stemsep.backends.limits import Limit, Meter
 from stemsep.backends.scope import Scope
 from stemsep.backends.worker import memory
 from stemsep.errors import raise_if_cancelled
+from stemsep.system.processes import changed_environment, own_group
 
 TICK = 0.05  # how often a wait looks at its cancel event, in seconds
 LOG_LINES = 400
-NICENESS = 5
 
 
 @dataclass(frozen=True)
@@ -39,27 +37,6 @@ class Launch:
     environment: Mapping[str, str | None] = field(default_factory=dict)  # None unsets
     lanes: int = 1  # segments that it works on at once
     slots: int = 1  # segments that may be on their way at once
-
-
-def changed_environment(changes: Mapping[str, str | None]) -> dict[str, str]:
-    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
-
-
-def own_group() -> dict[str, Any]:
-    """Arguments for Popen that keep the terminal's Ctrl-C away from the child."""
-    if sys.platform == "win32":
-        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
-    return {"process_group": 0}
-
-
-def give_way(pid: int) -> None:
-    """Lower a new child's priority, so that a window or a GPU's worker need not wait for it."""
-    with suppress(psutil.Error):  # it has ended already, which its owner will see
-        process = psutil.Process(pid)
-        if sys.platform == "win32":
-            process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
-        else:
-            process.nice(process.nice() + NICENESS)
 
 
 class Worker:

@@ -1,14 +1,11 @@
 """How the CPU and WebGPU are set up for speed, as plain data for the worker."""
 
-import math
-import os
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
 
 from stemsep.backends.worker.routes import Settings
+from stemsep.system.processes import usable_cores
 
 CORES_PER_LANE = 4  # one segment keeps about this many busy
 MAX_LANES = 8
@@ -55,14 +52,3 @@ def webgpu_settings() -> Settings:
         "provider": {"powerPreference": "high-performance", "storageBufferCacheMode": "simple"},
         "bind_outputs": True,
     }
-
-
-def usable_cores() -> int:
-    """Physical cores, within this process's affinity and its container's quota."""
-    cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
-    with suppress(OSError, ValueError):  # no cgroup, or "max"
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores

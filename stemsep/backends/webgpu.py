@@ -8,7 +8,7 @@ from stemsep.backends import hardware, known, tuning
 from stemsep.backends.backend import Opening
 from stemsep.backends.process import Launch, Worker
 from stemsep.backends.runner import Runner
-from stemsep.options import Precision
+from stemsep.settings.options import Precision
 from stemsep_models.model import Variant
 
 

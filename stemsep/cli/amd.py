@@ -12,8 +12,8 @@ from typer import Option
 from stemsep.cli import flags
 from stemsep.cli.console import console, printable, say
 from stemsep.errors import UsageError
-from stemsep.options import Separation
 from stemsep.progress import Watcher
+from stemsep.settings.options import Separation
 
 if TYPE_CHECKING:
     from stemsep_models import Model

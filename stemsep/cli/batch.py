@@ -13,12 +13,12 @@ from stemsep.engine.engine import Engine
 from stemsep.errors import StemsepError
 from stemsep.jobs.batch import STOPPING, Listener, run_batch
 from stemsep.jobs.disks import estimated_size, size_text, space_warning
-from stemsep.jobs.inputs import Track
+from stemsep.jobs.inputs.tracks import Track
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.plan import Step, plan
 from stemsep.jobs.run import foresee
-from stemsep.jobs.settings import Settings
 from stemsep.progress import Watcher
+from stemsep.settings.file import Settings
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from typer import Option
 from stemsep.cli import flags
 from stemsep.cli.console import say
 from stemsep.errors import UsageError
-from stemsep.jobs.settings import load_settings
-from stemsep.options import STEM_FIELDS, ClipMode, Codec, Format, Preset, Residual
+from stemsep.settings.file import load_settings
+from stemsep.settings.options import STEM_FIELDS, ClipMode, Codec, Format, Preset, Residual
 
 
 def _choice(*names: str, help: str, hidden: bool = False) -> Any:

@@ -10,7 +10,7 @@ import typer
 from stemsep.cli import flags
 from stemsep.cli.cache import cache_lines, cache_record, size
 from stemsep.cli.console import printable, say
-from stemsep.options import Runtime
+from stemsep.settings.options import Runtime
 
 if TYPE_CHECKING:
     from stemsep.backends.bench import Timing

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from stemsep.options import Precision
+from stemsep.settings.options import Precision
 
 Name = Annotated[
     str | None,

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 from typing import TypeVar
 
-from stemsep.engine.ordered import POLL
+from stemsep.system.locks import POLL
 
 Value = TypeVar("Value")
 

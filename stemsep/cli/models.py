@@ -47,7 +47,7 @@ def export(
     """Write the ONNX graph that MIGraphX is given. A bag gives FILE-1.onnx, FILE-2.onnx, ..."""
     from stemsep.cli.display import Display
     from stemsep.engine.models import Models, model_errors
-    from stemsep.jobs.publish import publishing
+    from stemsep.system.staging import publishing
     from stemsep_models import Variant
 
     with Display(name) as display:

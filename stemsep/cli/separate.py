@@ -13,7 +13,7 @@ from stemsep.cli.choices import with_settings
 from stemsep.cli.console import say
 from stemsep.cli.models import list_models
 from stemsep.errors import StemsepError, UsageError
-from stemsep.jobs.settings import Settings
+from stemsep.settings.file import Settings
 
 
 @with_settings
@@ -37,7 +37,7 @@ def separate(
 
     from stemsep.cli.batch import Run
     from stemsep.engine.engine import Engine
-    from stemsep.jobs.inputs import find_tracks
+    from stemsep.jobs.inputs.tracks import find_tracks
 
     with Engine(settings.runtime, say) as engine:
         tracks = find_tracks(paths, settings.out)
@@ -66,7 +66,7 @@ def watch(
 
     from stemsep.cli.batch import Run
     from stemsep.engine.engine import Engine
-    from stemsep.jobs.watch import watch_folder
+    from stemsep.jobs.inputs.watch import watch_folder
 
     with (
         Engine(settings.runtime, say) as engine,

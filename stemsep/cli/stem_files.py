@@ -16,12 +16,12 @@ from stemsep.cli.choices import with_some_settings
 from stemsep.cli.console import printable
 from stemsep.errors import StemsepError, UsageError
 from stemsep.jobs.job import Result
-from stemsep.jobs.settings import Settings
-from stemsep.options import STEM_FIELDS
 from stemsep.progress import Watcher
+from stemsep.settings.file import Settings
+from stemsep.settings.options import STEM_FIELDS
 
 if TYPE_CHECKING:
-    from stemsep.traktor.inspection import Inspection
+    from stemsep.audio.stem_file.inspection import Inspection
 
 Replace = Annotated[bool, Option("--force", help="Replace files that are in the way.")]
 
@@ -45,7 +45,7 @@ def pack(
     as_json: flags.Json = False,
 ) -> None:
     """Make a Traktor Stem file from your own four stems."""
-    from stemsep.jobs.pack import Packing, pack, stems_in
+    from stemsep.jobs.outputs.pack import Packing, pack, stems_in
 
     if len(stems) == 1 and stems[0].is_dir():
         stems, found = stems_in(stems[0])
@@ -73,7 +73,7 @@ def unpack(
     as_json: flags.Json = False,
 ) -> None:
     """Write the master and the four stems of a Stem file as separate files."""
-    from stemsep.jobs.unpack import unpack
+    from stemsep.jobs.outputs.unpack import unpack
 
     output, failed = settings.output, False
     if output.format == "stem":  # the stored default
@@ -93,7 +93,7 @@ def inspect(
     file: Annotated[Path, Argument(metavar="FILE.stem.mp4")], as_json: flags.Json = False
 ) -> None:
     """Show a Stem file's tracks and tags, and what would keep Traktor or Mixxx from loading it."""
-    from stemsep.traktor.inspection import inspect_stem_file
+    from stemsep.audio.stem_file.inspection import inspect_stem_file
 
     found = inspect_stem_file(file)
     if as_json:

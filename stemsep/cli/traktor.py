@@ -12,12 +12,12 @@ from stemsep.cli import flags
 from stemsep.cli.choices import FLAGS, with_some_settings
 from stemsep.cli.console import printable, say
 from stemsep.errors import StemsepError, UsageError
-from stemsep.jobs.settings import Settings
 from stemsep.progress import Watcher
+from stemsep.settings.file import Settings
 
 if TYPE_CHECKING:
-    from stemsep.jobs.playlist_export import Written
-    from stemsep.traktor.collection import Collection, Playlist
+    from stemsep.dj.traktor.collection import Collection, Playlist
+    from stemsep.jobs.library.playlist_export import Written
 
 app = typer.Typer(help="Turn Traktor playlists into Stem files.", no_args_is_help=True)
 
@@ -35,7 +35,7 @@ _SOME_STEMS = {"stems", "two_stems", "other_method"}
 @app.command("list")
 def list_playlists(nml: Nml = None, as_json: flags.Json = False) -> None:
     """Show the playlists, by the names that convert takes."""
-    from stemsep.traktor.collection import read_collection
+    from stemsep.dj.traktor.collection import read_collection
 
     collection = read_collection(nml)
     if as_json:
@@ -81,10 +81,10 @@ def convert(
     """Make Stem files of playlists, an NML with their cues and grids, and M3U8 files for Mixxx."""
     from stemsep.cli.batch import Run
     from stemsep.cli.interrupts import interruptible
+    from stemsep.dj.traktor.collection import read_collection
     from stemsep.engine.engine import Engine
-    from stemsep.jobs.conversion import Destination, plan_conversion
-    from stemsep.jobs.playlist_export import write_playlists
-    from stemsep.traktor.collection import read_collection
+    from stemsep.jobs.library.conversion import Destination, plan_conversion
+    from stemsep.jobs.library.playlist_export import write_playlists
 
     destination = Destination(settings.out, [*map(_pair, maps or ())], seen_as, mp3_offset)
     collection = read_collection(nml)

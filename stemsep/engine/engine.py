@@ -13,12 +13,13 @@ import numpy as np
 from stemsep.backends.chain import MAX_WIDTH, Chain
 from stemsep.engine.mix import Mix
 from stemsep.engine.models import Models, model_errors, residual_stem
-from stemsep.engine.ordered import POLL, in_order
+from stemsep.engine.ordered import in_order
 from stemsep.engine.resample import resample, resampled_frames
 from stemsep.engine.segments import Grid, Segment, cut, overlap_add
 from stemsep.errors import raise_if_cancelled
-from stemsep.options import Runtime, Separation
 from stemsep.progress import Watcher
+from stemsep.settings.options import Runtime, Separation
+from stemsep.system.locks import POLL
 from stemsep_models import Model, Samples
 
 MAX_SHIFT = 0.5  # seconds

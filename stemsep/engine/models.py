@@ -11,9 +11,9 @@ from threading import Lock
 import numpy as np
 
 from stemsep.errors import ModelUnavailable, UsageError
-from stemsep.options import Residual
-from stemsep.paths import cache_dir
 from stemsep.progress import Watcher
+from stemsep.settings.options import Residual
+from stemsep.system.paths import cache_dir
 from stemsep_models import Model, ModelError, load_model, model_names
 
 

@@ -7,10 +7,9 @@ from threading import Event
 from typing import TypeVar
 
 from stemsep.errors import raise_if_cancelled
+from stemsep.system.locks import POLL
 
 Result = TypeVar("Result")
-
-POLL = 0.1  # seconds between two looks at the cancel event
 
 
 def in_order(

@@ -1,7 +1,6 @@
 """Runs a plan, with the next track decoding and the last ones encoding while the network runs."""
 
 import ctypes
-import os
 import sys
 import time
 from collections import deque
@@ -11,30 +10,36 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from threading import Event
 
-from stemsep.audio.store import sweep_entries
 from stemsep.engine.engine import Engine
-from stemsep.engine.ordered import POLL
 from stemsep.errors import (
-    BackendError,
+    BackendUnavailable,
     Cancelled,
     DiskError,
     ModelUnavailable,
     StemsepError,
     raise_if_cancelled,
 )
-from stemsep.jobs.awake import keep_awake
 from stemsep.jobs.disks import Drives, write_errors
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.plan import Step
-from stemsep.jobs.publish import sweep
 from stemsep.jobs.run import run_job
-from stemsep.paths import cache_dir
 from stemsep.progress import Progress, Watcher
+from stemsep.store.stems import sweep_entries
+from stemsep.system.awake import keep_awake
+from stemsep.system.locks import POLL
+from stemsep.system.paths import cache_dir
+from stemsep.system.processes import usable_cores
+from stemsep.system.staging import sweep
 
 # One track waits for the network and one is in it. The others are being encoded.
-MAX_TRACKS = 2 + max(1, (os.cpu_count() or 1) // 3)
+MAX_TRACKS = 2 + max(1, usable_cores() // 3)
 MAX_SECONDS = 3600  # of audio in the store, 6 GB, beyond which no further track starts
-STOPPING = (BackendError, DiskError, ModelUnavailable)  # every later track would meet these too
+# Every later track would meet these too.
+STOPPING = (
+    BackendUnavailable,
+    DiskError,
+    ModelUnavailable,
+)
 
 
 @dataclass(frozen=True)

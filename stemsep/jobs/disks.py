@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
 
-from stemsep.audio.decode import open_source
+from stemsep.audio.decode.source import open_source
 from stemsep.errors import DiskError, StemsepError, raise_if_cancelled
-from stemsep.jobs.formats import exporter_for
 from stemsep.jobs.job import Job
+from stemsep.jobs.outputs.formats import exporter_for
 
 _SAMPLED = 16  # files of each kind whose headers stand for the rest
 _FULL = (errno.ENOSPC, errno.EDQUOT)

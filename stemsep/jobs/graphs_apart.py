@@ -10,8 +10,8 @@ from threading import Event
 from typing import Any, cast
 
 from stemsep.engine.models import Models
-from stemsep.jobs.apart import run_apart
 from stemsep.progress import Watcher
+from stemsep.system.child_process import run_in_child
 from stemsep_models import Graph, Model, Network, Variant
 
 
@@ -49,7 +49,7 @@ class _Network(_StandIn):
 
 class _Graph(_StandIn):
     def file(self) -> Path:
-        return run_apart(partial(_file, self.real), Watcher(cancel=self.cancel))
+        return run_in_child(partial(_file, self.real), Watcher(cancel=self.cancel))
 
 
 def _file(graph: Graph, watcher: Watcher) -> Path:

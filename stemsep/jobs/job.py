@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from stemsep.audio.tags import Tags
-from stemsep.options import Output, Separation
+from stemsep.settings.options import Output, Separation
 
 
 @dataclass(frozen=True, kw_only=True)

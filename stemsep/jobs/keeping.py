@@ -6,20 +6,20 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from threading import Lock
 
-from stemsep.audio import kept
-from stemsep.audio.store import MIX, Entry
 from stemsep.engine.engine import Engine
-from stemsep.engine.ordered import POLL
 from stemsep.errors import StemsepError, raise_if_cancelled
 from stemsep.jobs.disks import require_writable, write_errors
-from stemsep.jobs.fingerprint import Fingerprint, fingerprint_source
-from stemsep.jobs.inputs import Track
+from stemsep.jobs.inputs.tracks import Track
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.plan import Step, plan
 from stemsep.jobs.run import export_entry, foresee
 from stemsep.jobs.separate import Separated, fill_entry
-from stemsep.jobs.settings import Settings
 from stemsep.progress import Progress, Watcher
+from stemsep.settings.file import Settings
+from stemsep.store import stem_cache
+from stemsep.store.fingerprint import Fingerprint, fingerprint_source
+from stemsep.store.stems import MIX, StoreEntry
+from stemsep.system.locks import POLL
 
 
 @dataclass(frozen=True)
@@ -56,21 +56,21 @@ class Keeper:
         require_writable(job.folder)
         source = fingerprint_source(job.source, order.watcher.cancel)
         recipe = json.dumps([source.audio, job.weights, asdict(job.separation)], sort_keys=True)
-        entry = kept.kept_entry(hashlib.sha256(recipe.encode()).hexdigest()[:24])
-        with write_errors(entry.folder), kept.holding(entry, order.watcher.cancel):
-            if not kept.is_finished(entry):
+        entry = stem_cache.kept_entry(hashlib.sha256(recipe.encode()).hexdigest()[:24])
+        with write_errors(entry.folder), stem_cache.holding(entry, order.watcher.cancel):
+            if not stem_cache.is_finished(entry):
                 self._fill(entry, job, order)
             order.on_entry(entry.folder.name)
             return self._export(entry, _contents(entry, source), order)
 
-    def _fill(self, entry: Entry, job: Job, order: Order) -> None:
+    def _fill(self, entry: StoreEntry, job: Job, order: Order) -> None:
         stems = self._engine.models.load(job.separation.model, order.watcher).stems
 
         def follow(progress: Progress) -> None:
             if progress.stage == "separate" and not progress.done:  # the mix is now decoded
                 frames = entry.frames(MIX)
                 rate = round(frames / progress.total)
-                kept.write_manifest(
+                stem_cache.write_manifest(
                     entry, stems=stems, sample_rate=rate, frames=frames, finished=False
                 )
                 order.on_entry(entry.folder.name)
@@ -78,9 +78,9 @@ class Keeper:
 
         track = fill_entry(entry, job, self._engine, Watcher(follow, order.watcher.cancel))
         facts = {key: value for key, value in asdict(track).items() if key != "source"}
-        kept.write_manifest(entry, **facts, frames=entry.frames(MIX), finished=True)
+        stem_cache.write_manifest(entry, **facts, frames=entry.frames(MIX), finished=True)
 
-    def _export(self, entry: Entry, track: Separated, order: Order) -> Result:
+    def _export(self, entry: StoreEntry, track: Separated, order: Order) -> Result:
         while not self._writing.acquire(timeout=POLL):
             raise_if_cancelled(order.watcher.cancel)
         try:
@@ -93,8 +93,8 @@ class Keeper:
             self._writing.release()
 
 
-def _contents(entry: Entry, source: Fingerprint) -> Separated:
-    manifest = kept.read_manifest(entry) or {}
+def _contents(entry: StoreEntry, source: Fingerprint) -> Separated:
+    manifest = stem_cache.read_manifest(entry) or {}
     return Separated(
         source=source,
         sample_rate=manifest["sample_rate"],

@@ -11,7 +11,7 @@ from string import Formatter
 
 from stemsep.audio.tags import Tags, read_tags
 from stemsep.errors import UsageError
-from stemsep.spelling import fold
+from stemsep.system.spelling import fold
 
 MAX_BYTES = 255  # of one name in UTF-8, which also keeps it within Windows's 255 characters
 DEMUCS_FIELDS = ("track", "trackext", "stem", "ext")

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from stemsep.engine.models import Models, narrowed
 from stemsep.errors import StemsepError, raise_if_cancelled
-from stemsep.jobs.formats import already_separated, exporter_for
-from stemsep.jobs.inputs import Track
+from stemsep.jobs.inputs.tracks import Track
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.naming import Template, marks
-from stemsep.jobs.records import Record, Records, open_records
+from stemsep.jobs.outputs.formats import already_separated, exporter_for
 from stemsep.jobs.resume import Survey
-from stemsep.jobs.settings import Settings
 from stemsep.progress import Watcher
-from stemsep.spelling import fold
+from stemsep.settings.file import Settings
+from stemsep.store.records import Record, Records, open_records
+from stemsep.system.spelling import fold
 from stemsep_models import Model
 
 Step = Job | Result  # work to do, or what is already known to come of a track

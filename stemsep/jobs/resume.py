@@ -8,10 +8,10 @@ from pathlib import Path
 from threading import Event
 
 from stemsep.errors import StemsepError
-from stemsep.jobs.fingerprint import Fingerprint, audio_digest, fingerprint_source, stamp
 from stemsep.jobs.job import Job, Result
-from stemsep.jobs.records import Record, Records
-from stemsep.options import STEM_FIELDS, Output
+from stemsep.settings.options import STEM_FIELDS, Output
+from stemsep.store.fingerprint import Fingerprint, audio_digest, fingerprint_source, stamp
+from stemsep.store.records import Record, Records
 
 # These choose the files and their names, but not what a file holds.
 _NO_PART_OF_A_RECIPE = ("filename", "stems", "two_stems")

@@ -5,19 +5,19 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from stemsep.audio.store import Entry, temporary_entry
 from stemsep.engine.engine import Engine
 from stemsep.errors import StemsepError
 from stemsep.jobs.disks import require_writable, write_errors
-from stemsep.jobs.fingerprint import Fingerprint, audio_digest, fingerprint_source, stamp
-from stemsep.jobs.formats import exporter_for
 from stemsep.jobs.job import Job, Result
-from stemsep.jobs.publish import claimed, staged
-from stemsep.jobs.records import Record, Records, open_records
+from stemsep.jobs.outputs.formats import exporter_for
 from stemsep.jobs.resume import Survey, recipes
 from stemsep.jobs.separate import Separated, fill_entry
-from stemsep.paths import cache_dir
 from stemsep.progress import Watcher
+from stemsep.store.fingerprint import Fingerprint, audio_digest, fingerprint_source, stamp
+from stemsep.store.records import Record, Records, open_records
+from stemsep.store.stems import StoreEntry, temporary_entry
+from stemsep.system.paths import cache_dir
+from stemsep.system.staging import claimed, staged
 
 
 def run_job(job: Job, engine: Engine, watcher: Watcher) -> Result:
@@ -27,7 +27,7 @@ def run_job(job: Job, engine: Engine, watcher: Watcher) -> Result:
     """
     with ExitStack() as stack:
 
-        def separate() -> tuple[Entry, Separated]:
+        def separate() -> tuple[StoreEntry, Separated]:
             stems = engine.models.load(job.separation.model, watcher).stems
             exporter = exporter_for(job.output)
             parts = list(exporter.files(stems).values())
@@ -41,7 +41,7 @@ def run_job(job: Job, engine: Engine, watcher: Watcher) -> Result:
         return _run(job, separate, watcher)
 
 
-def export_entry(entry: Entry, track: Separated, job: Job, watcher: Watcher) -> Result:
+def export_entry(entry: StoreEntry, track: Separated, job: Job, watcher: Watcher) -> Result:
     """`run_job` for an entry that `fill_entry` has filled, with the job's `separation`."""
     return _run(job, lambda: (entry, track), watcher, track.source)
 
@@ -64,7 +64,7 @@ def foresee(job: Job) -> Job | Result:
 
 def _run(
     job: Job,
-    obtain: Callable[[], tuple[Entry, Separated]],
+    obtain: Callable[[], tuple[StoreEntry, Separated]],
     watcher: Watcher,
     source: Fingerprint | None = None,
 ) -> Result:
@@ -85,7 +85,7 @@ def _run(
 
 
 def _publish(
-    job: Job, entry: Entry, track: Separated, records: Records, watcher: Watcher
+    job: Job, entry: StoreEntry, track: Separated, records: Records, watcher: Watcher
 ) -> Result:
     watcher.report("write", 0, entry.frames(track.stems[0]) / track.sample_rate)
     with staged(job.outputs) as partial:

@@ -5,15 +5,15 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-from stemsep.audio.decode import SourceInfo, open_source
-from stemsep.audio.pcm import SampleDepth
-from stemsep.audio.store import MIX, Entry
+from stemsep.audio.decode.source import SourceInfo, open_source
+from stemsep.audio.encode.pcm import SampleDepth
 from stemsep.engine.engine import Engine, Request
 from stemsep.engine.mix import Level, Mix
 from stemsep.engine.models import narrowed
-from stemsep.jobs.fingerprint import Fingerprint, fingerprint_source
 from stemsep.jobs.job import Job
 from stemsep.progress import Watcher
+from stemsep.store.fingerprint import Fingerprint, fingerprint_source
+from stemsep.store.stems import MIX, StoreEntry
 from stemsep_models import Samples
 
 
@@ -30,7 +30,7 @@ class Separated:
 
 
 def fill_entry(
-    entry: Entry,
+    entry: StoreEntry,
     job: Job,
     engine: Engine,
     watcher: Watcher,

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from stemsep.audio.decode import looks_like_audio
+from stemsep.audio.decode.source import looks_like_audio
 from stemsep.audio.tags import Tags, read_tags
 from stemsep.errors import StemsepError
 from tests.support import audio_files as files

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from mutagen import apev2, id3, mp4
 
-from stemsep.audio.decode import looks_like_audio
+from stemsep.audio.decode.source import looks_like_audio
 from stemsep.audio.tags import read_tags
 from tests.support import audio_files as files
 from tests.support.audio_files import music, snr

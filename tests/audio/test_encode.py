@@ -7,8 +7,9 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stemsep.audio import blocks, pcm
-from stemsep.audio.encode import Encoding, write_audio
+from stemsep.audio import blocks
+from stemsep.audio.encode import pcm
+from stemsep.audio.encode.files import Encoding, write_audio
 from stemsep.audio.tags import Tags, read_tags, write_tags
 from stemsep.errors import StemsepError
 from tests.support.audio_files import music, snr

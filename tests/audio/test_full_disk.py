@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from stemsep.audio.encode import Encoding, write_audio
-from stemsep.traktor.stemfile import StemFormat, write_stem_file
+from stemsep.audio.encode.files import Encoding, write_audio
+from stemsep.audio.stem_file.writer import StemFormat, write_stem_file
 from tests.support.audio_files import music
 
 SONG = music(100_000)

@@ -9,8 +9,8 @@ from stemsep.backends import known
 from stemsep.backends.amd import background
 from stemsep.backends.chain import Chain
 from stemsep.backends.scope import Scope
-from stemsep.options import Runtime
-from stemsep.paths import cache_dir
+from stemsep.settings.options import Runtime
+from stemsep.system.paths import cache_dir
 from stemsep_models import Variant
 from tests.doubles.machine import Machine
 from tests.doubles.toy import Toy, segment

@@ -14,7 +14,7 @@ from stemsep.backends.amd import archive, recipes, runtimes, store
 from stemsep.backends.amd.store import Entry
 from stemsep.backends.scope import Scope
 from stemsep.errors import StemsepError, UsageError
-from stemsep.paths import cache_dir
+from stemsep.system.paths import cache_dir
 from stemsep_models import Model
 from tests.doubles.toy import Toy
 

@@ -15,8 +15,8 @@ import pytest
 
 from stemsep.backends import limits
 from stemsep.backends.chain import ChainStatus
-from stemsep.errors import BackendError, Cancelled, StemsepError, UsageError
-from stemsep.paths import cache_dir
+from stemsep.errors import BackendUnavailable, Cancelled, StemsepError, UsageError
+from stemsep.system.paths import cache_dir
 from tests.doubles.machine import is_gone, until
 from tests.doubles.toy import Toy, segment
 
@@ -94,7 +94,10 @@ def test_fallback_says_why(vulkan, chain, event, action, text, reason):
 
 def test_a_named_back_end_fails_instead(vulkan, chain):
     vulkan.fault("run", "wrong", backend="webgpu")
-    with chain("webgpu") as named, pytest.raises(BackendError, match=r"on WebGPU: .* to 30 dB"):
+    with (
+        chain("webgpu") as named,
+        pytest.raises(BackendUnavailable, match=r"on WebGPU: .* to 30 dB"),
+    ):
         named.separate()
 
 
@@ -133,7 +136,7 @@ def test_the_last_back_end_is_restarted_until_its_third_crash(machine, chain):
     with chain() as cpu:
         assert cpu.separate(marked=True) == "cpu"
         machine.fault("marked", "SIGKILL", backend="cpu")
-        with pytest.raises(BackendError, match="on the CPU: it failed 3 times"):
+        with pytest.raises(BackendUnavailable, match="on the CPU: it failed 3 times"):
             cpu.separate(marked=True)
 
 
@@ -141,7 +144,7 @@ def test_nan_on_the_cpu_fails_only_that_track(chain):
     with chain("cpu") as cpu:
         with pytest.raises(StemsepError, match="NaN") as caught:
             cpu.run(Toy(), segment() * np.nan)
-        assert not isinstance(caught.value, BackendError)
+        assert not isinstance(caught.value, BackendUnavailable)
         assert cpu.separate() == "cpu"
 
 
@@ -187,7 +190,7 @@ def test_closing_unblocks_and_leaves_nothing(machine, chain):
 def test_a_worker_keeps_quiet_and_dies_with_its_parent(machine):
     machine.fault("marked", "block", backend="cpu")
     program = (
-        "from stemsep.backends.chain import Chain; from stemsep.options import Runtime;"
+        "from stemsep.backends.chain import Chain; from stemsep.settings.options import Runtime;"
         "from tests.doubles.toy import *; Chain(Runtime(), len).run(Toy(), segment(True))"
     )
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as parent:

@@ -17,7 +17,7 @@ from stemsep.backends.amd import background, compiler, recipes, runtimes, store
 from stemsep.backends.amd.migraphx import CompileOptions, compile_networks
 from stemsep.backends.limits import Limit, Meter
 from stemsep.backends.scope import Scope
-from stemsep.errors import BackendError, Cancelled, StemsepError, UsageError
+from stemsep.errors import BackendUnavailable, Cancelled, StemsepError, UsageError
 from tests.doubles.machine import is_gone, until
 from tests.doubles.toy import Toy
 
@@ -84,7 +84,7 @@ def test_workarounds_come_in_order_and_failure_is_remembered(radeon, chain):
     cause_and_remedy = "Error rewrite_reshapes: same_dims.*'stemsep compile --retry'"
     with (
         chain("migraphx", precision="fp32") as named,
-        pytest.raises(BackendError, match=cause_and_remedy),
+        pytest.raises(BackendUnavailable, match=cause_and_remedy),
     ):
         named.separate()
     order = ["fp32", "fp32, without rewrite_reshapes", "fp32, without MLIR"]
@@ -198,7 +198,7 @@ def test_a_limit_must_be_a_number(monkeypatch):
 )
 def test_a_shutdown_or_a_full_disk_is_no_failure(radeon, fault, message):
     radeon.fault(*fault)
-    with pytest.raises(BackendError, match=message):
+    with pytest.raises(BackendUnavailable, match=message):
         compile_toy()
     assert len(radeon.events("compile")) == 1
     assert not store.refusals()

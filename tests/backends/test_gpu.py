@@ -12,7 +12,7 @@ import soundfile
 
 from stemsep.backends import doctor
 from stemsep.backends.amd import background, store
-from stemsep.paths import data_dir
+from stemsep.system.paths import data_dir
 from tests.support.command import stemsep
 from tests.support.seeded_model import FULL, STEMS, write_model
 from tests.support.signals import match_db, music

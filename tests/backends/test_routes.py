@@ -5,7 +5,7 @@ import os
 import pytest
 
 from stemsep.backends.amd import sites, store
-from stemsep.errors import BackendError
+from stemsep.errors import BackendUnavailable
 from tests.doubles.machine import PYTHON, RADEON, RYZEN
 from tests.doubles.toy import Toy
 
@@ -80,7 +80,7 @@ def test_a_runtime_that_does_not_load_gives_its_real_reason(
     machine.add_gpu()
     machine.install(dialect)
     machine.fault(*fault, backend=device)
-    with chain(device) as named, pytest.raises(BackendError, match=reason):
+    with chain(device) as named, pytest.raises(BackendUnavailable, match=reason):
         named.separate()
     assert not machine.events("compile")
 
@@ -102,7 +102,7 @@ def test_rocm_need_not_be_on_the_loaders_path(radeon, chain):
     assert radeon.events("compile")[0]["LD_LIBRARY_PATH"].endswith(f"{radeon.root}/opt/rocm/lib")
 
     radeon.fault("probe", "raise", NO_LIBRARY)
-    with chain("migraphx") as gpu, pytest.raises(BackendError, match="is missing"):
+    with chain("migraphx") as gpu, pytest.raises(BackendUnavailable, match="is missing"):
         gpu.separate()
 
 
@@ -140,5 +140,5 @@ def test_the_discrete_gpu_is_used_unless_another_is_named(
 
 
 def test_a_gpu_that_is_not_there_is_refused(radeon, chain):
-    with chain("migraphx:3") as gpu, pytest.raises(BackendError, match="there is no GPU 3"):
+    with chain("migraphx:3") as gpu, pytest.raises(BackendUnavailable, match="there is no GPU 3"):
         gpu.separate()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from stemsep.backends.amd import setup, sites
-from stemsep.errors import BackendError, Cancelled, StemsepError
+from stemsep.errors import BackendUnavailable, Cancelled, StemsepError
 from tests.doubles.machine import RADEON, RYZEN, path_file
 from tests.support.command import stemsep
 
@@ -118,7 +118,10 @@ def test_an_install_works_and_only_a_whole_one_replaces_it(wheel, chain, tmp_pat
     assert len(environments()) == 1 and environments() != first
 
     Path(sites.recorded()[0].python).unlink()  # as when the system's Python is upgraded
-    with chain("rocm") as gpu, pytest.raises(BackendError, match=f"stemsep setup --wheel={path}"):
+    with (
+        chain("rocm") as gpu,
+        pytest.raises(BackendUnavailable, match=f"stemsep setup --wheel={path}"),
+    ):
         gpu.separate()
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from stemsep.audio import sniff
+from stemsep.audio.containers import sniff
 from tests.support.command import hearing_ctrl_c, stemsep
 from tests.support.tracks import track
 

@@ -12,8 +12,8 @@ import pytest
 import soundfile
 
 from stemsep.cli.display import describe_pace
-from stemsep.paths import cache_dir
 from stemsep.progress import Progress
+from stemsep.system.paths import cache_dir
 from tests.support.command import spawn, stemsep
 from tests.support.graph_rules import broken_rules
 from tests.support.signals import match_db, music

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from stemsep.paths import cache_dir
+from stemsep.system.paths import cache_dir
 
 LENGTH = 2048
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import soundfile
 
-from stemsep.paths import cache_dir
+from stemsep.system.paths import cache_dir
 from tests.support.signals import music
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -34,7 +34,7 @@ def qapp():
 
 @pytest.fixture
 def out(own_folders, tmp_path):
-    from stemsep.jobs.settings import save_settings
+    from stemsep.settings.file import save_settings
 
     save_settings({"out": tmp_path / "out"})
     return tmp_path / "out"
@@ -87,7 +87,7 @@ def song(tmp_path):
 @pytest.fixture
 def stem_file(tmp_path):
     """A lossless Stem file of two seconds, and its four stems."""
-    from stemsep.traktor.stemfile import StemFormat, write_stem_file
+    from stemsep.audio.stem_file.writer import StemFormat, write_stem_file
 
     stems = [music(88200, seed=seed) * (seed + 1) / 8 for seed in range(4)]
     path = tmp_path / "bought.stem.mp4"

@@ -10,9 +10,9 @@ from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QApplication
 
 from stemsep.audio.tags import Tags, write_tags
-from stemsep.jobs import watch
-from stemsep.jobs.settings import save_settings
-from stemsep.paths import cache_dir
+from stemsep.jobs.inputs import watch
+from stemsep.settings.file import save_settings
+from stemsep.system.paths import cache_dir
 from stemsep_gui.queue.saved import queue_path, read_queue
 from tests.doubles.machine import is_gone, until
 from tests.support import nml

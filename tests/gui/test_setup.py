@@ -9,7 +9,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QAbstractButton, QFileDialog, QLabel, QWidget
 
 from stemsep.backends.amd import background
-from stemsep.jobs.settings import load_settings, settings_path
+from stemsep.settings.file import load_settings, settings_path
 from stemsep_gui.launch import missing_library
 from tests.doubles.machine import Machine
 from tests.support.hub import serving

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stemsep.jobs.stems import BLOCK, Stems
+from stemsep.jobs.listening.stems import BLOCK, Stems
 from stemsep_gui.deck.timeline import Timeline
 from stemsep_gui.deck.waveform import Waveform
 from stemsep_gui.sound.transport import Transport

@@ -4,11 +4,11 @@ import pytest
 
 from stemsep.engine.engine import Engine
 from stemsep.jobs.batch import Listener, run_batch
-from stemsep.jobs.inputs import find_tracks
+from stemsep.jobs.inputs.tracks import find_tracks
 from stemsep.jobs.plan import plan
-from stemsep.jobs.settings import load_settings
-from stemsep.options import Runtime
 from stemsep.progress import Watcher
+from stemsep.settings.file import load_settings
+from stemsep.settings.options import Runtime
 
 
 @pytest.fixture(autouse=True)

@@ -8,15 +8,16 @@ from threading import Event
 import pytest
 import wakepy
 
-from stemsep.audio import pcm
-from stemsep.audio.store import Entry
+from stemsep.audio.encode import pcm
 from stemsep.errors import Cancelled, DiskError
-from stemsep.jobs import batch, disks, export
+from stemsep.jobs import batch, disks
 from stemsep.jobs.batch import Listener, run_batch
 from stemsep.jobs.disks import estimated_size
+from stemsep.jobs.outputs import audio_files as export
 from stemsep.jobs.run import run_job
-from stemsep.paths import cache_dir
 from stemsep.progress import Watcher
+from stemsep.store.stems import StoreEntry
+from stemsep.system.paths import cache_dir
 from tests.support.tracks import contents, statuses, track
 
 WAIT = 120  # seconds, for what must happen
@@ -107,7 +108,7 @@ def test_a_full_cache_is_not_blamed_on_the_output(run, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left")
 
-    monkeypatch.setattr(Entry, "fill", full)
+    monkeypatch.setattr(StoreEntry, "fill", full)
     with pytest.raises(DiskError) as caught:
         run("m")
     assert f"Cannot write to {cache_dir()}: No space left" in str(caught.value)

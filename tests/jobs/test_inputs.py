@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from stemsep.jobs.inputs import find_tracks
+from stemsep.jobs.inputs.tracks import find_tracks
 from tests.support.audio_files import JPEG
 from tests.support.tracks import statuses, track
 

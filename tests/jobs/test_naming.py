@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from stemsep.audio.tags import Tags, write_tags
 from stemsep.errors import UsageError
-from stemsep.jobs.inputs import Track
+from stemsep.jobs.inputs.tracks import Track
 from stemsep.jobs.naming import Template
 from stemsep.jobs.plan import plan
-from stemsep.jobs.settings import Settings
 from stemsep.progress import Watcher
+from stemsep.settings.file import Settings
 from tests.support.tracks import STEMS, track
 
 TRAPS = ["..", ".", "/", "\\", " ", "CON", "nul.", "com1", "C:", "{stem}", "\0", "._", "音" * 90]

@@ -9,19 +9,19 @@ from pathlib import Path
 import mutagen
 import pytest
 
-from stemsep.audio.store import Entry
 from stemsep.audio.tags import Cover, Tags, read_tags, write_tags
 from stemsep.engine.models import Models
 from stemsep.errors import StemsepError
-from stemsep.jobs import fingerprint
-from stemsep.jobs.fingerprint import audio_digest
 from stemsep.jobs.job import Job
 from stemsep.jobs.resume import recipes
 from stemsep.jobs.run import export_entry, run_job
 from stemsep.jobs.separate import fill_entry
-from stemsep.options import Output, Separation
-from stemsep.paths import data_dir
 from stemsep.progress import Watcher
+from stemsep.settings.options import Output, Separation
+from stemsep.store import fingerprint
+from stemsep.store.fingerprint import audio_digest
+from stemsep.store.stems import StoreEntry
+from stemsep.system.paths import data_dir
 from tests.support.audio_files import JPEG, overwrite
 from tests.support.seeded_model import TINY, write_model
 from tests.support.tracks import contents, statuses, track
@@ -240,7 +240,7 @@ def test_records_of_version_1_are_read_and_newer_ones_left_alone(run, engine):
 
 
 def test_a_kept_entry_is_exported_again_without_the_network(engine, steps_for, run):
-    entry = Entry(Path("kept"))
+    entry = StoreEntry(Path("kept"))
     entry.folder.mkdir()
     (job,) = steps_for(track("song.wav", metadata={"artist": "Björk"}))
     separated = fill_entry(entry, job, engine, Watcher())

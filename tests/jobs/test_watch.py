@@ -5,7 +5,7 @@ from threading import Event, Timer
 import pytest
 
 from stemsep.errors import StemsepError
-from stemsep.jobs import watch
+from stemsep.jobs.inputs import watch
 from tests.support.tracks import track
 
 

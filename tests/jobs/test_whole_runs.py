@@ -17,8 +17,8 @@ import soundfile
 
 from stemsep.audio.tags import Cover, Tags, read_tags, write_tags
 from stemsep.backends.chain import Chain
-from stemsep.jobs.settings import save_settings
-from stemsep.paths import cache_dir, data_dir
+from stemsep.settings.file import save_settings
+from stemsep.system.paths import cache_dir, data_dir
 from tests.support import audio_files as files
 from tests.support.command import spawn, stemsep
 from tests.support.tracks import STEMS, contents, track

@@ -1,6 +1,6 @@
 import numpy as np
 
-from stemsep.audio.decode import open_source
+from stemsep.audio.decode.source import open_source
 
 
 def decode(path):

@@ -5,7 +5,7 @@ from functools import partial
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QScrollBar, QWidget
 
-from stemsep.jobs.stems import Stems
+from stemsep.jobs.listening.stems import Stems
 from stemsep_gui.actions import Actions
 from stemsep_gui.deck.backdrop import RULER
 from stemsep_gui.deck.lanes import Lanes

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from PyQt6.QtCore import QObject
 
-from stemsep.audio import kept
-from stemsep.jobs.stems import Stems, open_stems
+from stemsep.jobs.listening.stems import Stems, open_stems
+from stemsep.store import stem_cache
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.queue.track import State, Track
 from stemsep_gui.signals import Signal
@@ -65,8 +65,12 @@ def _open(track: Track) -> Stems | None:
     """The store has them before any gain or codec, so it comes first."""
     places: list[dict[str, Path]] = []
     if track.entry:
-        entry = kept.kept_entry(track.entry)
-        if kept.read_manifest(entry) if track.state == State.WORKING else kept.is_finished(entry):
+        entry = stem_cache.kept_entry(track.entry)
+        if (
+            stem_cache.read_manifest(entry)
+            if track.state == State.WORKING
+            else stem_cache.is_finished(entry)
+        ):
             places.append({"entry": entry.folder})
     places += [{"stem": track.stem_file}] if track.stem_file else []
     places += [track.files] if track.files else []

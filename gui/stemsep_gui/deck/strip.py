@@ -4,7 +4,7 @@ from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtGui import QMouseEvent, QPainter, QPaintEvent
 from PyQt6.QtWidgets import QApplication, QWidget
 
-from stemsep.traktor.metadata import StemLabel
+from stemsep.audio.stem_file.metadata import StemLabel
 from stemsep_gui.deck.fader import Fader, decibels
 from stemsep_gui.deck.mixer import Mixer
 from stemsep_gui.look.controls import RIGHT, STRETCH, Button, Label, Line, column, row

@@ -9,7 +9,7 @@ from PyQt6.QtCore import QMimeData, QObject, Qt, QUrl
 from PyQt6.QtGui import QDrag
 from PyQt6.QtWidgets import QApplication, QFileDialog
 
-from stemsep.jobs.mixdown import FORMATS, Mixdown, write_mixdown
+from stemsep.jobs.listening.mixdown import FORMATS, Mixdown, write_mixdown
 from stemsep.jobs.naming import safe_name
 from stemsep.progress import Watcher
 from stemsep_gui.actions import Actions

@@ -13,8 +13,8 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
+from stemsep.dj.traktor.collection import Collection, Playlist, find_collection, read_collection
 from stemsep.errors import StemsepError
-from stemsep.traktor.collection import Collection, Playlist, find_collection, read_collection
 from stemsep_gui.background import Problem, Task
 from stemsep_gui.dialogs.common import Dialog
 from stemsep_gui.dialogs.fields import FolderField, form

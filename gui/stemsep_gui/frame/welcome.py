@@ -7,7 +7,7 @@ from PyQt6.QtCore import QPointF, QRectF, Qt
 from PyQt6.QtGui import QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QWidget
 
-from stemsep.traktor.metadata import DEFAULT_LABELS
+from stemsep.audio.stem_file.metadata import DEFAULT_LABELS
 from stemsep_gui.actions import Actions
 from stemsep_gui.look.controls import CENTER, STRETCH, Label, action_button, column, draw_text, row
 from stemsep_gui.look.theme import Ink, color, font

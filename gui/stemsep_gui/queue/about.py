@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from stemsep.audio.decode import open_source
+from stemsep.audio.decode.source import open_source
 from stemsep.audio.tags import Tags, read_tags
 from stemsep.errors import StemsepError, raise_if_cancelled
 from stemsep.progress import Watcher

@@ -7,8 +7,8 @@ from stemsep.backends.chain import ChainStatus
 from stemsep.engine.engine import Engine
 from stemsep.jobs.graphs_apart import ModelsApart
 from stemsep.jobs.keeping import Keeper
-from stemsep.options import Runtime
 from stemsep.progress import Progress, Watcher
+from stemsep.settings.options import Runtime
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.preferences import Preferences
 from stemsep_gui.signals import Signal

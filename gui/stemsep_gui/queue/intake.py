@@ -9,11 +9,11 @@ from pathlib import Path
 from PyQt6.QtCore import QObject
 
 from stemsep.errors import StemsepError
-from stemsep.jobs import inputs
-from stemsep.jobs.apart import run_apart
-from stemsep.jobs.stem_export import as_it_is
-from stemsep.jobs.watch import watch_folder
+from stemsep.jobs.inputs import tracks as inputs
+from stemsep.jobs.inputs.watch import watch_folder
+from stemsep.jobs.outputs.stem_files import existing_stem_file
 from stemsep.progress import Watcher
+from stemsep.system.child_process import run_in_child
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.look.words import for_the_window
 from stemsep_gui.preferences import Preferences
@@ -75,7 +75,7 @@ class Intake(QObject):
 
         def work(task: Task) -> list[About]:
             watcher = Watcher(cancel=task.cancelled)
-            return run_apart(read, watcher) if len(tracks) > FEW else read(watcher)
+            return run_in_child(read, watcher) if len(tracks) > FEW else read(watcher)
 
         self._describing = True
         self._background.run(work, partial(self._described, tracks), partial(self._unread, tracks))
@@ -110,6 +110,6 @@ def new_track(found: inputs.Track) -> Track:
     track = Track(Path(os.path.realpath(found.path)), found.subfolder, known_tags=found.known_tags)
     if found.problem:
         track.state, track.problem = State.FAILED, Problem(for_the_window(found.problem))
-    elif as_it_is(track.source):
+    elif existing_stem_file(track.source):
         track.state, track.stem_file = State.DONE, track.source
     return track

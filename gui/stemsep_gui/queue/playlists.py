@@ -5,12 +5,12 @@ from pathlib import Path
 
 from PyQt6.QtCore import QObject
 
-from stemsep.jobs.conversion import Conversion, Destination, plan_conversion
+from stemsep.dj.traktor.collection import Collection, read_collection
 from stemsep.jobs.job import Result
-from stemsep.jobs.playlist_export import Written, write_playlists
-from stemsep.jobs.stem_export import STEM_FILE
+from stemsep.jobs.library.conversion import Conversion, Destination, plan_conversion
+from stemsep.jobs.library.playlist_export import Written, write_playlists
+from stemsep.jobs.outputs.stem_files import STEM_FILE
 from stemsep.progress import Watcher
-from stemsep.traktor.collection import Collection, read_collection
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.queue.model import QueueModel
 from stemsep_gui.queue.track import State, Track

@@ -7,14 +7,14 @@ from threading import Event
 
 from PyQt6.QtCore import QObject
 
-from stemsep.engine.ordered import POLL
 from stemsep.errors import raise_if_cancelled
-from stemsep.jobs import inputs
-from stemsep.jobs.awake import keep_awake
+from stemsep.jobs.inputs import tracks as inputs
 from stemsep.jobs.job import Result
 from stemsep.jobs.keeping import Keeper, Order
-from stemsep.jobs.stem_export import STEM_FILE
+from stemsep.jobs.outputs.stem_files import STEM_FILE
 from stemsep.progress import Progress, Watcher
+from stemsep.system.awake import keep_awake
+from stemsep.system.locks import POLL
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.preferences import Preferences
 from stemsep_gui.queue.host import Host

@@ -10,7 +10,7 @@ from typing import Any
 
 from stemsep.audio.tags import Tags
 from stemsep.errors import StemsepError
-from stemsep.paths import data_dir
+from stemsep.system.paths import data_dir
 from stemsep_gui.background import Problem
 from stemsep_gui.queue.about import About
 from stemsep_gui.queue.track import State, Track

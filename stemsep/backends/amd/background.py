@@ -21,8 +21,8 @@ from stemsep.backends.amd.runtimes import Target
 from stemsep.backends.failures import Failure
 from stemsep.backends.limits import Limit
 from stemsep.errors import Cancelled
-from stemsep.options import Precision
-from stemsep.paths import cache_dir
+from stemsep.settings.options import Precision
+from stemsep.system.paths import cache_dir
 from stemsep_models.model import Network
 
 STOPPED = "its compile was stopped"

@@ -16,8 +16,8 @@ from stemsep.backends.process import Worker
 from stemsep.backends.remedies import explained, is_passing, of_the_machine
 from stemsep.backends.runner import Runner
 from stemsep.backends.scope import Scope
-from stemsep.errors import BackendError
-from stemsep.options import Precision
+from stemsep.errors import BackendUnavailable
+from stemsep.settings.options import Precision
 from stemsep_models.model import Network, Variant
 
 
@@ -109,7 +109,7 @@ def compile_networks(
             _compile(order, progress, scope.cancel)
             after = _entries(order)
     except (Failure, OSError) as failure:
-        raise BackendError(f"Cannot compile for MIGraphX: {failure}.") from failure
+        raise BackendUnavailable(f"Cannot compile for MIGraphX: {failure}.") from failure
     return [Compiled(new, new != old) for old, new in zip(before, after, strict=True)]
 
 

@@ -10,7 +10,7 @@ from stemsep.backends.amd.runtimes import Target
 from stemsep.backends.amd.store import Entry, Key, Refusal
 from stemsep.backends.failures import Failure
 from stemsep.backends.limits import Limit
-from stemsep.options import Precision
+from stemsep.settings.options import Precision
 from stemsep_models.model import Network
 
 GpuPrecision = Literal["fp32", "mixed"]

@@ -9,7 +9,7 @@ from stemsep.backends.failures import Failure
 from stemsep.backends.process import Worker
 from stemsep.backends.remedies import is_passing, of_the_machine
 from stemsep.backends.runner import Runner
-from stemsep.options import Precision
+from stemsep.settings.options import Precision
 from stemsep_models.model import Variant
 
 

@@ -23,9 +23,10 @@ from stemsep.backends.amd import runtimes, sites, wheels
 from stemsep.backends.amd.sites import Site
 from stemsep.backends.amd.wheels import Wheels
 from stemsep.backends.failures import Absent, Failure
-from stemsep.backends.process import TICK, changed_environment
+from stemsep.backends.process import TICK
 from stemsep.backends.scope import Scope
 from stemsep.errors import StemsepError, UsageError, raise_if_cancelled
+from stemsep.system.processes import changed_environment
 
 ENVIRONMENT = "env-"  # begins the name of each private environment
 

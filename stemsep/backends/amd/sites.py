@@ -8,7 +8,7 @@ from pathlib import Path
 
 from stemsep.backends import hardware, records
 from stemsep.errors import StemsepError
-from stemsep.paths import data_dir
+from stemsep.system.paths import data_dir
 
 FORMAT = 1
 OWN_PACKAGES = ("onnxruntime-migraphx", "onnxruntime-rocm", "onnxruntime-ep-migraphx", "migraphx")

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from stemsep.backends import records
-from stemsep.paths import cache_dir
+from stemsep.system.paths import cache_dir
 
 FORMAT = 1  # part of the folder's name, so that releases leave each other's entries alone
 MANIFEST = "manifest.json"

@@ -1,0 +1,1 @@
+"""Tempo, beat grid and key, found from a track's stems."""

@@ -1,0 +1,1 @@
+"""Any audio file in, gapless blocks of stereo float samples out."""

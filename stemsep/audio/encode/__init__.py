@@ -1,0 +1,1 @@
+"""Blocks of stereo float samples in, an audio file out."""

@@ -1,0 +1,136 @@
+"""Writing a Stem file."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+import av
+import numpy as np
+from av.audio.stream import AudioStream
+from av.container import OutputContainer
+
+from stemsep.audio.blocks import BLOCK_FRAMES, reblocked, silence
+from stemsep.audio.containers.mp4 import STEM_PRIMING
+from stemsep.audio.encode import compress
+from stemsep.audio.encode.muxing import Muxer
+from stemsep.audio.stem_file import boxes
+from stemsep.audio.stem_file.metadata import (
+    DEFAULT_LABELS,
+    SAMPLE_RATE,
+    TRACKS,
+    StemLabel,
+    check_labels,
+    stem_json,
+)
+from stemsep.audio.tags import Tags
+from stemsep.audio.tags.writers import mp4_items
+from stemsep.errors import UsageError
+from stemsep_models.model import Samples
+
+AAC_BITRATE = 320_000
+# Noise substitution and intensity stereo change the waveform, so the stems would not add up.
+AAC_OPTIONS = {"aac_coder": "fast", "aac_is": "0", "aac_pns": "0"}
+_OWN_PRIMING = {"aac": 1024, "alac": 0}
+_MUXER_OPTIONS = {
+    "use_editlist": "0",
+    "skip_iods": "0",
+    "movie_timescale": str(SAMPLE_RATE),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class StemFormat:
+    codec: Literal["aac", "alac"] = "aac"
+    alac_bits: Literal[16, 24] = 16
+    labels: tuple[StemLabel, ...] = DEFAULT_LABELS
+    tags: Tags = field(default_factory=Tags)
+
+    def __post_init__(self) -> None:
+        if self.codec not in _OWN_PRIMING:
+            raise UsageError(f"A Stem file's codec must be aac or alac, not {self.codec!r}.")
+        check_labels(self.labels)
+
+
+def write_stem_file(path: Path, tracks: Sequence[Iterable[Samples]], format: StemFormat) -> None:
+    """Write master, drums, bass, other and vocals: equally long streams of 44.1 kHz blocks [2, n].
+
+    The streams are read in step on the calling thread, so they may share one source, and an
+    exception from one of them ends the writing. The suffix of `path` is ignored.
+    """
+    if len(tracks) != len(TRACKS):
+        raise ValueError(f"A Stem file has {len(TRACKS)} tracks, not {len(tracks)}.")
+    lead_in = STEM_PRIMING - _OWN_PRIMING[format.codec]
+    padded = [reblocked(chain(silence(lead_in), track), BLOCK_FRAMES) for track in tracks]
+    names = ["Master", *(label.name for label in format.labels)]
+    rounds: Iterable[Sequence[Samples]] = zip(*padded, strict=True)
+    if format.codec == "alac":
+        rounds = (_rounded_together(blocks, format.alac_bits) for blocks in rounds)
+    with path.open("w+b") as file:
+        with Muxer(file, "ipod", **_MUXER_OPTIONS) as muxer:
+            encoders = [_Encoder(muxer.container, format, name) for name in names]
+            muxer.container.start_encoding()
+            with closing(_encode_side_by_side(encoders, rounds)) as encoded:
+                for packets in encoded:
+                    muxer.mux(packets)
+        boxes.make_stem_file(file, stem_json(format.labels), mp4_items(format.tags))
+
+
+def _rounded_together(blocks: Sequence[Samples], bits: int) -> list[Samples]:
+    """Each stem takes on the rounding error of the one before, so the sum is rounded only once."""
+    step, rounded = np.float32(2.0 ** (1 - bits)), [blocks[0]]
+    error = np.zeros_like(blocks[0])
+    for stem in blocks[1:]:
+        rounded.append(np.rint((stem + error) / step) * step)
+        error += stem - rounded[-1]
+    return rounded
+
+
+class _Encoder:
+    def __init__(self, container: OutputContainer, format: StemFormat, name: str) -> None:
+        stream = container.add_stream(format.codec, rate=SAMPLE_RATE, layout="stereo")
+        assert isinstance(stream, AudioStream)
+        stream.metadata["handler_name"] = name  # for programs that do not know the stem box
+        self._stream, self._position = stream, 0
+        self._bits = format.alac_bits if format.codec == "alac" else None
+        if self._bits:
+            stream.codec_context.format = av.AudioFormat("s16p" if self._bits == 16 else "s32p")
+        else:
+            stream.codec_context.bit_rate = AAC_BITRATE
+            stream.codec_context.options = AAC_OPTIONS | {"flags": "+bitexact"}
+
+    def encode(self, block: Samples | None) -> list[av.Packet[AudioStream]]:
+        if block is None:
+            return self._stream.encode(None)
+        bits = self._bits
+        frame = compress.integer_frame(block, bits) if bits else compress.float_frame(block)
+        frame.sample_rate, frame.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
+        frame.pts = self._position
+        self._position += frame.samples
+        return self._stream.encode(frame)
+
+
+def _encode_side_by_side(
+    encoders: list[_Encoder], rounds: Iterable[Sequence[Samples]]
+) -> Generator[list[av.Packet[AudioStream]], None, None]:
+    """Each encoder has a thread, and one block in reserve. The packets come in a fixed order."""
+    threads = [ThreadPoolExecutor(1, "stem-encoder") for _ in encoders]
+    running: list[Future[list[av.Packet[AudioStream]]]] = []
+    try:
+        for blocks in chain(rounds, [[None] * len(encoders)]):
+            if len({block.shape for block in blocks if block is not None}) > 1:
+                raise ValueError("The tracks of a Stem file must be equally long.")
+            work = zip(threads, encoders, blocks, strict=True)
+            queued = [thread.submit(encoder.encode, block) for thread, encoder, block in work]
+            yield from (future.result() for future in running)
+            running = queued
+        yield from (future.result() for future in running)
+    finally:
+        for thread in threads:
+            thread.shutdown(cancel_futures=True)

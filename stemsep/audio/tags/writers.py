@@ -1,0 +1,152 @@
+"""Writing the allowed tags into the formats that stemsep produces."""
+
+import io
+import struct
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import mutagen
+from mutagen import flac, id3, mp4
+
+from stemsep.audio.containers import iff, sniff
+from stemsep.audio.tags.fields import FREEFORM, NAMES, Tags
+from stemsep.errors import StemsepError
+
+_PADDING = 1024  # lets DJ software add its own tags without moving the audio
+_MP4_IMAGES = {"image/jpeg": mp4.MP4Cover.FORMAT_JPEG, "image/png": mp4.MP4Cover.FORMAT_PNG}
+_TAG_CHUNKS = (b"id3 ", b"ID3 ", b"NAME", b"AUTH", b"ANNO")
+_STEM_MARK = "TAUT"
+
+
+def write(path: Path, tags: Tags) -> None:
+    with path.open("r+b") as file:
+        demuxer, start = sniff.container(file)
+        if demuxer is None and sniff.first_mpeg_frame(file, start, 1) is not None:
+            demuxer = "mp3"
+        if demuxer not in _WRITERS:
+            raise StemsepError(
+                f"{path} is not a WAV, AIFF, FLAC, MP3 or MP4 file, so it gets no tags."
+            )
+        file.seek(0)
+        try:
+            _WRITERS[demuxer](file, tags)
+        except mutagen.MutagenError as error:
+            cause = error.__cause__ or error.__context__
+            if isinstance(cause, OSError) and cause.errno:  # a full disk must look like one
+                raise cause from None
+            raise StemsepError(f"{path} cannot be tagged: {error}.") from error
+
+
+def _texts(tags: Tags, scheme: str) -> dict[str, str]:
+    """The fields that are set, under their names in one format."""
+    values = {name: getattr(tags, name) for name in NAMES}
+    values["bpm"] = tags.bpm and f"{round(tags.bpm, 2):g}"
+    if scheme == "id3" and tags.track and tags.track_total:
+        values["track"] = f"{tags.track}/{tags.track_total}"
+    names = {name: getattr(NAMES[name], scheme).partition("|")[0] for name in NAMES}
+    return {
+        names[name]: str(value).encode(errors="replace").decode()  # file names may hold surrogates
+        for name, value in values.items()
+        if value and names[name]
+    }
+
+
+def _save_id3(file: BinaryIO, tags: Tags) -> None:
+    """As ID3v2.3, which Windows and older players read, unlike 2.4."""
+    block = id3.ID3()
+    frames: Any = id3.Frames
+    for name, text in _texts(tags, "id3").items():
+        kind, _, description = name.partition(":")
+        block.add(
+            frames[kind](encoding=id3.Encoding.UTF16, text=text, desc=description, lang="eng")
+        )
+    if tags.cover:
+        block.add(frames["APIC"](encoding=0, mime=tags.cover.mime, type=3, data=tags.cover.data))
+    block.update_to_v23()
+    block.save(file, v1=0, v2_version=3, padding=lambda _: _PADDING)
+
+
+def _write_iff(file: BinaryIO, tags: Tags) -> None:
+    head = file.read(12)
+    order = iff.byte_order(head)
+    chunks = list(iff.chunks(file))
+    audio = next((chunk for chunk in chunks if chunk.name in iff.AUDIO_CHUNKS), None)
+    if order is None or audio is None:
+        raise mutagen.MutagenError("it has no audio chunk")
+    tail = b""
+    for chunk in chunks:
+        file.seek(chunk.start)
+        is_tag = chunk.name in _TAG_CHUNKS or (chunk.name, file.read(4)) == (b"LIST", b"INFO")
+        if chunk.start < audio.start and is_tag:
+            file.seek(chunk.start - 8)
+            file.write(b"JUNK")  # the audio need not move
+        elif chunk.start > audio.start and not is_tag:
+            file.seek(chunk.start)
+            tail += iff.pack(chunk.name, file.read(chunk.size), order)
+    if tags != Tags():
+        tail += _tag_chunks(tags, order)
+    file.seek(audio.end)
+    file.write(tail)
+    file.truncate(audio.end + len(tail))
+    size = audio.end + len(tail) - 8
+    is_long = chunks[0].name == b"ds64"
+    file.seek(iff.DS64_SIZES_AT if is_long else 4)
+    file.write(struct.pack("<Q", size) if is_long else size.to_bytes(4, order))
+
+
+def _tag_chunks(tags: Tags, order: iff.ByteOrder) -> bytes:
+    block = io.BytesIO()
+    _save_id3(block, tags)
+    if order == "big":
+        return iff.pack(b"ID3 ", block.getvalue(), order)
+    # Some DJ software reads only RIFF INFO from a WAV file, and some only ID3.
+    texts = _texts(tags, "riff").items()
+    info = b"".join(iff.pack(name.encode(), text.encode() + b"\0") for name, text in texts)
+    return (iff.pack(b"LIST", b"INFO" + info) if info else b"") + iff.pack(
+        b"id3 ", block.getvalue()
+    )
+
+
+def _write_flac(file: BinaryIO, tags: Tags) -> None:
+    audio: Any = flac.FLAC(file)
+    audio.clear()
+    audio.clear_pictures()
+    audio.update(_texts(tags, "vorbis"))
+    if tags.cover:
+        picture = flac.Picture()
+        picture.type, picture.mime, picture.data = 3, tags.cover.mime, tags.cover.data
+        audio.add_picture(picture)
+    file.seek(0)
+    audio.save(file, padding=lambda info: info.padding if info.padding >= 0 else _PADDING)
+
+
+def _write_mp4(file: BinaryIO, tags: Tags) -> None:
+    audio: Any = mp4.MP4(file)
+    for name in set(audio) - {_STEM_MARK}:
+        del audio[name]
+    audio.update(mp4_items(tags))
+    file.seek(0)
+    audio.save(file, padding=lambda info: info.padding if info.padding >= 0 else _PADDING)
+
+
+def mp4_items(tags: Tags) -> dict[str, Any]:
+    items: dict[str, Any] = {
+        name: [text.encode() if name.startswith(FREEFORM) else text]
+        for name, text in _texts(tags, "mp4").items()
+    }
+    if tags.bpm:
+        items["tmpo"] = [round(tags.bpm)]
+    if tags.track:
+        items["trkn"] = [(tags.track, tags.track_total or 0)]
+    if tags.cover and tags.cover.mime in _MP4_IMAGES:
+        items["covr"] = [mp4.MP4Cover(tags.cover.data, _MP4_IMAGES[tags.cover.mime])]
+    return items
+
+
+_WRITERS = {
+    "wav": _write_iff,
+    "aiff": _write_iff,
+    "flac": _write_flac,
+    "mp3": _save_id3,
+    "mov": _write_mp4,
+}

@@ -1,0 +1,1 @@
+"""DJ programs' libraries. Nothing here knows about jobs."""

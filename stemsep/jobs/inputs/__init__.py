@@ -1,0 +1,1 @@
+"""Where tracks come from: files, folders, playlists and a watched folder."""

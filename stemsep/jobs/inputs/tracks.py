@@ -1,0 +1,134 @@
+"""Finds the tracks in files, folders and playlists."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+
+from stemsep.audio.decode.source import AUDIO_SUFFIXES, looks_like_audio
+from stemsep.audio.tags import Tags
+from stemsep.errors import StemsepError, raise_if_cancelled
+from stemsep.jobs.inputs.playlists import PLAYLIST_SUFFIXES, read_playlist
+from stemsep.store.records import Records, open_records
+from stemsep.system.spelling import fold
+from stemsep_models import CATALOG
+
+_SYSTEM_FOLDER = re.compile(
+    r"\.Trash(es|-\d+)?|\.Spotlight-V100|\.fseventsd|\.TemporaryItems|\.AppleDouble|__MACOSX"
+    r"|\$RECYCLE\.BIN|System Volume Information|@eaDir|lost\+found|\.git|\.stversions",
+    re.IGNORECASE,
+)
+_IMAGES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp")
+# Copies in progress hold audio too. The others are just not worth opening.
+_NOT_TRACKS = frozenset(
+    {".part", ".partial", ".crdownload", ".download", ".filepart", ".tmp", ".!qb", ".!ut"}
+    | {".txt", ".cue", ".log", ".nfo", ".asd", ".nml", ".zip"}
+    | {*PLAYLIST_SUFFIXES}
+)
+
+
+@dataclass(frozen=True)
+class Track:
+    path: Path
+    subfolder: tuple[str, ...] = ()  # below the folder that was given; the output mirrors it
+    problem: str | None = None  # why this input, a folder or a playlist, gave no tracks
+    named: bool = False  # given by itself, not found in a folder or a playlist
+    known_tags: Tags = field(default_factory=Tags)  # from a DJ's collection
+
+
+def find_tracks(paths: Sequence[Path], out: Path, cancel: Event | None = None) -> list[Track]:
+    """Each track once, in the order given. Stems that stemsep wrote, in `out` too, are left out."""
+    found: dict[str, Track] = {}
+    with open_records() as records:
+        for path in paths:
+            if len(paths) > 1 and _is_clutter(path):  # from a shell's `Album/*`
+                continue
+            for real_path, track in _expanded(path, out, records):
+                raise_if_cancelled(cancel)
+                found.setdefault(real_path, track)
+    return list(found.values())
+
+
+def _expanded(path: Path, out: Path, records: Records) -> Iterator[tuple[str, Track]]:
+    if os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
+        yield from _walk(path, out, records)
+    elif path.suffix.lower() in PLAYLIST_SUFFIXES:
+        try:
+            entries = read_playlist(path)
+        except StemsepError as error:
+            yield str(path), Track(path, problem=str(error))
+            return
+        for entry in entries:
+            if os.path.isdir(entry):  # noqa: PTH112
+                yield from _walk(entry, out, records)
+            elif os.path.exists(entry):  # noqa: PTH110
+                yield os.path.realpath(entry), Track(entry)
+            else:
+                problem = f"{entry}, listed in {path}, is not a file on this computer."
+                yield str(entry), Track(entry, problem=problem)
+    else:
+        yield os.path.realpath(path), Track(path, problem=_absence(path), named=True)
+
+
+def _absence(path: Path) -> str | None:
+    """Any other trouble is for the decoder to name."""
+    with suppress(OSError):
+        try:
+            path.stat()
+        except FileNotFoundError:
+            return f"{path} does not exist."
+    return None
+
+
+def _walk(root: Path, out: Path, records: Records) -> Iterator[tuple[str, Track]]:
+    """Links come last, so that a file that is reached in two ways keeps its true place."""
+    real_root = Path(os.path.realpath(root))
+    # A link to a folder above would lead out of the library and around in a loop.
+    seen = {*map(str, real_root.parents), *(os.path.realpath(out / model) for model in CATALOG)}
+    seen.discard(str(real_root))
+    pending: deque[tuple[Path, tuple[str, ...]]] = deque([(root, ())])
+    linked = []
+    while pending:
+        folder, subfolder = pending.popleft()
+        if str(real_folder := Path(os.path.realpath(folder))) in seen:
+            continue
+        seen.add(str(real_folder))
+        try:
+            with os.scandir(folder) as scan:
+                entries = sorted(scan, key=lambda entry: (fold(entry.name), entry.name))
+        except OSError as error:
+            yield str(folder), Track(folder, problem=f"{folder} cannot be read: {error.strerror}.")
+            continue
+        below: list[tuple[Path, tuple[str, ...]]] = []
+        for entry in entries:
+            path, is_link = folder / entry.name, entry.is_symlink()
+            if os.path.isdir(path) if is_link else entry.is_dir():  # noqa: PTH112
+                if not _SYSTEM_FOLDER.fullmatch(entry.name):
+                    (pending if is_link else below).append((path, (*subfolder, entry.name)))
+            elif _is_track(path):
+                real_path = os.path.realpath(path) if is_link else str(real_folder / entry.name)
+                if records.has_output(real_path):
+                    continue
+                if is_link:
+                    linked.append((real_path, Track(path, subfolder)))
+                else:
+                    yield real_path, Track(path, subfolder)
+        pending.extendleft(reversed(below))
+    # What is still a link after it was resolved is a loop.
+    yield from (each for each in linked if not Path(each[0]).is_symlink())
+
+
+def _is_clutter(path: Path) -> bool:
+    return path.name.startswith("._") or path.suffix.lower() in _IMAGES
+
+
+def _is_track(path: Path) -> bool:
+    if _is_clutter(path):
+        return False
+    if (suffix := path.suffix.lower()) in AUDIO_SUFFIXES:
+        return True
+    return suffix not in _NOT_TRACKS and not path.name.startswith(".") and looks_like_audio(path)

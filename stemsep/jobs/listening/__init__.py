@@ -1,0 +1,1 @@
+"""Stems for a player: read from any sample on, and mixed down."""

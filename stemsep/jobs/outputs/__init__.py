@@ -1,0 +1,1 @@
+"""From float stems to the files of each output format."""

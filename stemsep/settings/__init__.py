@@ -1,0 +1,1 @@
+"""What a user can choose, and the file that keeps the choices."""

@@ -1,0 +1,184 @@
+"""The user's choices, and the TOML file in which the command line and the window keep them.
+
+The file's keys are the fields of `Settings`, `Separation`, `Output` and `Runtime`, so a new field
+needs nothing here. The command line imports this module before NumPy.
+"""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from stemsep.errors import StemsepError, UsageError
+from stemsep.settings.options import PRESETS, Output, Preset, Runtime, Separation
+from stemsep.system.paths import config_dir
+from stemsep.system.text import read_text
+
+VERSION = 1
+WINDOW_TABLE = "window"  # the window's own keys, which the command line leaves alone
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    out: Path = Path("separated")  # stems go below `out / model`, as Demucs's do
+    watch_folder: Path | None = None
+    preset: Preset = "balanced"  # already applied to the three below
+    separation: Separation = field(default_factory=Separation)
+    output: Output = field(default_factory=Output)
+    runtime: Runtime = field(default_factory=Runtime)
+
+
+_GROUPS = {"separation": Separation, "output": Output, "runtime": Runtime}
+KEYS: dict[str, Any] = {
+    each.name: each.type
+    for group in (Settings, *_GROUPS.values())
+    for each in fields(group)
+    if each.name not in _GROUPS
+}
+_FLAG_NAMES = {"name": "model"}
+
+
+def settings_path() -> Path:
+    return config_dir() / "settings.toml"
+
+
+def load_settings(overrides: Mapping[str, object] | None = None) -> Settings:
+    """The defaults, then the file, then those `overrides` that are not None."""
+    return _combined(stored_values(), _typed(overrides or {}))
+
+
+def stored_values() -> dict[str, Any]:
+    """The keys that the file sets. Raises UsageError, which names a bad one."""
+    return _parsed(_stored_text())
+
+
+def save_settings(changes: Mapping[str, object]) -> None:
+    """Set some keys in the file, or with None remove them. Comments and other keys stay."""
+    import tomlkit
+
+    from stemsep.system.staging import publishing
+
+    path = settings_path().resolve()
+    try:
+        with publishing({"settings": path}) as partial:
+            text = _stored_text()
+            _table(text)
+            document = tomlkit.parse(text)
+            spellings = {_plain(key): key for key in document}
+            document.setdefault(spellings.get("version", "version"), VERSION)
+            for key, value in changes.items():
+                if value is None:
+                    document.pop(spellings.get(key, key), None)
+                else:
+                    plain = str(value) if isinstance(value, Path) else value
+                    document[spellings.get(key, key)] = plain
+            _parsed(document.as_string())
+            partial["settings"].write_text(document.as_string(), "utf-8")
+    except OSError as error:
+        raise StemsepError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _stored_text() -> str:
+    return read_text(settings_path()) if settings_path().exists() else ""
+
+
+def _table(text: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(
+            f"{settings_path()} is not valid TOML: {error}. Write each line as key = 'text' "
+            "or key = 0.5."
+        ) from error
+    plain = {_plain(key): value for key, value in table.items()}
+    if len(plain) < len(table):
+        twice = next(key for key in plain if list(map(_plain, table)).count(key) > 1)
+        raise UsageError(f"{settings_path()} sets {twice} twice; remove one.")
+    if str(version := plain.pop("version", VERSION)).strip() != str(VERSION):
+        raise UsageError(
+            f"{settings_path()} has version {version}, and this stemsep reads version {VERSION}; "
+            "update stemsep."
+        )
+    return plain
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    table = _table(text)
+    table.pop(WINDOW_TABLE, None)
+    try:
+        values = _typed(table)
+        _combined(values)
+    except UsageError as error:
+        raise UsageError(f"In {settings_path()}: {error}") from error
+    return values
+
+
+def _combined(*layers: Mapping[str, Any]) -> Settings:
+    values: dict[str, Any] = {}
+    for layer in ({"preset": Settings.preset}, *layers):
+        # A later choice also displaces the earlier ones that it cannot go with.
+        if "stems" in layer or "two_stems" in layer or layer.get("format") == "stem":
+            values |= {"stems": (), "two_stems": None}
+        if layer.get("format") in ("flac", "stem") and values.get("depth") == "float32":
+            del values["depth"]
+        is_float = layer.get("depth") == "float32"
+        some_stems = layer.get("stems") or layer.get("two_stems")
+        if (values.get("format") == "stem" and (is_float or some_stems)) or (
+            values.get("format") == "flac" and is_float
+        ):
+            del values["format"]
+        if "preset" in layer:
+            values |= asdict(PRESETS[layer["preset"]])
+        values |= layer
+    for name, group in _GROUPS.items():
+        chosen = {each.name: values.pop(each.name) for each in fields(group) if each.name in values}
+        values[name] = group(**chosen)
+    return Settings(**values)
+
+
+def _plain(key: str) -> str:
+    key = re.sub(r"[- ]", "_", key.strip("- ").lower())
+    return _FLAG_NAMES.get(key, key)
+
+
+def _typed(values: Mapping[str, object]) -> dict[str, Any]:
+    for key in values:
+        if key not in KEYS:
+            close = difflib.get_close_matches(key, KEYS, 1)
+            hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(KEYS)}."
+            raise UsageError(f"{key!r} is not a setting; {hint}")
+    return {key: _as(KEYS[key], key, value) for key, value in values.items() if value is not None}
+
+
+def _as(kind: Any, key: str, value: object) -> object:
+    """`value` as the type of a field, however a person typed it."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        kind = next(each for each in arguments if each is not NoneType)
+        return None if value == "" else _as(kind, key, value)
+    if origin is tuple:
+        items = value if isinstance(value, list | tuple) else re.split("[,;]", str(value))
+        return tuple(_as(arguments[0], key, item) for item in items if str(item).strip())
+    if isinstance(value, list | tuple | dict):
+        raise UsageError(f"{key} must be a single value, not {value!r}.")
+    text = str(value).strip()
+    if re.search(r"[\0-\x1f]", text):
+        raise UsageError(f"{key} holds a control character; put a Windows path in 'single quotes'.")
+    if origin is Literal or kind is bool:
+        choices = {str(each).lower(): each for each in arguments or (True, False)}
+        if text.lower() not in choices:
+            raise UsageError(f"{key} must be one of {', '.join(choices)}, not {value!r}.")
+        return choices[text.lower()]
+    if kind is Path:
+        # A shell leaves the ~ in --out=~/Stems. Path.expanduser would raise for "~stems".
+        return Path(os.path.expanduser(value if isinstance(value, Path) else text))  # noqa: PTH111
+    try:
+        return kind(text.removesuffix(".0") if kind is int else text)
+    except ValueError:
+        wanted = "a whole number" if kind is int else "a number"
+        raise UsageError(f"{key} must be {wanted}, not {value!r}.") from None

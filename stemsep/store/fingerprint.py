@@ -1,0 +1,118 @@
+"""Tells whether a file still holds the same audio, whatever happened to its tags.
+
+Records keep these values, so no release may change how they are computed. That is why the digest
+is of the encoded audio: what a decoder makes of it may differ between versions and processors.
+"""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from time import time_ns
+from typing import BinaryIO
+
+from stemsep.audio.containers import iff, mpeg, sniff
+from stemsep.errors import StemsepError, raise_if_cancelled
+
+_CHUNK = 1 << 20
+_COARSE_TICK = 2 * 10**9  # FAT and exFAT may keep times to only 2 s
+_INTERLEAVED = ("mov", "ogg", "asf", "matroska", "avi", "flv", "mpeg", "mpegts", "caf", "w64")
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    path: str  # absolute, with links resolved
+    stamp: str  # while it holds, the file need not be read
+    audio: str
+
+
+def stamp(path: str | Path) -> str | None:
+    """The size and time of a file; None if there is none."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - planning calls this with strings, for speed
+    except (OSError, ValueError):
+        return None
+    return f"{status.st_size}@{status.st_mtime_ns}"
+
+
+def fingerprint_source(path: Path, cancel: Event | None = None) -> Fingerprint:
+    try:
+        status, before = path.stat(), stamp(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise StemsepError(f"{path} is not a file.")
+        # Another write within this tick of a coarse clock would leave the stamp as it is.
+        racy = (
+            status.st_mtime_ns % 10**7 == 0 and 0 <= time_ns() - status.st_mtime_ns < _COARSE_TICK
+        )
+        trusted = before if before and not racy else ""
+        return Fingerprint(os.path.realpath(path), trusted, audio_digest(path, cancel))
+    except FileNotFoundError as error:
+        raise StemsepError(f"{path} does not exist.") from error
+    except OSError as error:
+        raise StemsepError(f"{path} cannot be read: {error.strerror or error}.") from error
+
+
+def audio_digest(path: Path, cancel: Event | None = None) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for piece in _audio_bytes(file):
+            raise_if_cancelled(cancel)
+            digest.update(piece)
+    return digest.hexdigest()[:32]
+
+
+def _audio_bytes(file: BinaryIO) -> Iterator[bytes]:
+    demuxer, start = sniff.container(file)
+    if demuxer in _INTERLEAVED:
+        yield from _packets(file, start, demuxer)
+        return
+    chunks = list(iff.chunks(file))
+    audio = next((chunk for chunk in chunks if chunk.name in iff.AUDIO_CHUNKS), None)
+    if audio is None:
+        start = _after_flac_blocks(file, start) if demuxer == "flac" else start
+        yield from _span(file, start, mpeg.before_trailing_tags(file))
+        return
+    for chunk in chunks:
+        if chunk.name in (b"fmt ", b"COMM"):
+            yield from _span(file, chunk.start, chunk.start + chunk.size)
+    # A recorder that was cut off leaves a wrong size, and audio where the next chunk should be.
+    end = file.seek(0, os.SEEK_END)
+    whole = chunks[-1].end >= min(end, mpeg.before_trailing_tags(file)) - 8
+    yield from _span(file, audio.start, audio.start + audio.size if whole else end)
+
+
+def _after_flac_blocks(file: BinaryIO, start: int) -> int:
+    position = file.seek(start + 4)
+    while len(header := file.read(4)) == 4 and any(header):
+        position = file.seek(int.from_bytes(header[1:], "big"), os.SEEK_CUR)
+        if header[0] & 0x80:
+            break
+    return position
+
+
+def _packets(file: BinaryIO, start: int, demuxer: str) -> Iterator[bytes]:
+    import av
+
+    from stemsep.audio.decode.container_reader import open_container
+
+    try:
+        with open_container(sniff.view(file, start), demuxer) as container:
+            streams = {stream.index: hashlib.sha256() for stream in container.streams.audio}
+            for packet in container.demux(container.streams.audio):
+                streams[packet.stream.index].update(bytes(packet))
+                yield b""  # lets the caller cancel
+    except (av.FFmpegError, LookupError):
+        # The decoder will name the damage. Here, any change to such a file is a change.
+        yield from _span(file, 0, file.seek(0, os.SEEK_END))
+    else:
+        yield from (each.digest() for each in streams.values())
+
+
+def _span(file: BinaryIO, start: int, stop: int) -> Iterator[bytes]:
+    position = file.seek(start)
+    while piece := file.read(max(0, min(_CHUNK, stop - position))):
+        position += len(piece)
+        yield piece

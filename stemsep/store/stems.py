@@ -1,0 +1,127 @@
+"""The stem store: a track's decoded mix and its float stems, before any gain.
+
+It lives in the cache folder, because the temporary folder may be RAM and two hours take 13 GB.
+An entry is a folder with one raw file of stereo float32 frames for each part, and one of peaks.
+Files only grow, so a player can read them while they are written.
+"""
+
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from stemsep.engine.mix import BLOCK
+from stemsep.errors import StemsepError
+from stemsep.system.paths import cache_dir
+from stemsep_models import Samples
+
+MIX = "mix"
+FRAME_BYTES = 8
+PEAK_FRAMES = 256  # frames behind each value of a waveform
+
+
+@dataclass(frozen=True)
+class StoreEntry:
+    folder: Path
+
+    def frames(self, part: str) -> int:
+        """How much of a part is there so far."""
+        try:
+            return self._samples(part).stat().st_size // FRAME_BYTES
+        except FileNotFoundError:
+            return 0
+
+    def read(self, parts: Sequence[str], start: int, stop: int) -> Samples:
+        """The sum of some parts, as [2, time]."""
+        count, offset = 2 * (stop - start), start * FRAME_BYTES
+        total = np.fromfile(self._samples(parts[0]), np.float32, count, offset=offset)
+        for part in parts[1:]:
+            total += np.fromfile(self._samples(part), np.float32, count, offset=offset)
+        return total.reshape(-1, 2).T
+
+    def blocks(self, parts: Sequence[str]) -> Iterator[Samples]:
+        frames = self.frames(parts[0])
+        for start in range(0, frames, BLOCK):
+            yield self.read(parts, start, min(start + BLOCK, frames))
+
+    def waveform(self, part: str, first: int = 0) -> Samples:
+        """The largest magnitude in each stretch of PEAK_FRAMES, from the `first` stretch on."""
+        return np.fromfile(self._peaks(part), np.float32, offset=4 * first)
+
+    def peak(self, parts: Sequence[str]) -> float:
+        stretches = [self.waveform(parts[0])] if len(parts) == 1 else self.blocks(parts)
+        return max(float(np.abs(stretch).max()) for stretch in stretches)
+
+    def fill(self, parts: Sequence[str], blocks: Iterable[Samples]) -> None:
+        """Write blocks [part, 2, time]."""
+        with ExitStack() as stack:
+            samples = [stack.enter_context(self._samples(part).open("wb")) for part in parts]
+            peaks = [stack.enter_context(self._peaks(part).open("wb")) for part in parts]
+            frames, unbinned = 0, np.empty((len(parts), 0), np.float32)
+            for block in blocks:
+                frames += block.shape[-1]
+                levels = np.maximum(np.abs(block[:, 0]), np.abs(block[:, 1]))
+                levels = np.concatenate([unbinned, levels], axis=1)
+                whole, unbinned = np.split(levels, [levels.shape[1] - frames % PEAK_FRAMES], axis=1)
+                bins = whole.reshape(len(parts), -1, PEAK_FRAMES).max(axis=2)
+                for file, part in zip(samples, block, strict=True):
+                    file.write(np.stack(list(part), axis=1).data)
+                    file.flush()
+                for file, part in zip(peaks, bins, strict=True):
+                    file.write(part.tobytes())
+                    file.flush()
+            if unbinned.size:
+                for file, part in zip(peaks, unbinned, strict=True):
+                    file.write(part.max().tobytes())
+
+    def require_space(self, frames: int, parts: int) -> None:
+        needed, free = frames * parts * FRAME_BYTES, shutil.disk_usage(self.folder).free
+        if needed > free:
+            raise StemsepError(
+                f"The stems need {needed / 1e9:.1f} GB in {self.folder.parent} for a while, "
+                f"and {free / 1e9:.1f} GB are free; make room, or move it with STEMSEP_CACHE_DIR."
+            )
+
+    def _samples(self, part: str) -> Path:
+        return self.folder / f"{part}.f32"
+
+    def _peaks(self, part: str) -> Path:
+        return self.folder / f"{part}.peaks"
+
+
+@contextmanager
+def temporary_entry() -> Iterator[StoreEntry]:
+    """An entry that lasts as long as the block. Its lock tells it from what a killed run left."""
+    sweep_entries()
+    _working().mkdir(parents=True, exist_ok=True)
+    folder = _working() / uuid.uuid4().hex
+    try:
+        with FileLock(folder.with_suffix(".lock")):
+            folder.mkdir()
+            yield StoreEntry(folder)
+    finally:
+        remove_entry(StoreEntry(folder))
+
+
+def _working() -> Path:
+    return cache_dir() / "stems" / "working"
+
+
+def sweep_entries() -> None:
+    """Remove the temporary entries of runs that were killed."""
+    for folder in list(_working().glob("*/")):
+        with suppress(Timeout):
+            with FileLock(folder.with_suffix(".lock"), blocking=False):
+                pass
+            remove_entry(StoreEntry(folder))
+
+
+def remove_entry(entry: StoreEntry) -> None:
+    shutil.rmtree(entry.folder, ignore_errors=True)
+    with suppress(OSError):
+        entry.folder.with_suffix(".lock").unlink()

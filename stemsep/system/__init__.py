@@ -1,0 +1,1 @@
+"""What the operating system provides: folders, locks, whole files, processes and the log."""

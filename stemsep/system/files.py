@@ -1,0 +1,34 @@
+"""Replacing one of stemsep's own files, so that a reader sees the old one or the new one."""
+
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from stemsep.system.locks import POLL
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a temporary name with the same suffix, which becomes `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    try:
+        yield partial
+        flush(partial)
+        for _ in range(20):
+            with suppress(PermissionError):  # on Windows, while somebody reads the old one
+                partial.replace(path)
+                return
+            time.sleep(POLL)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    """Without it, a power cut can leave a renamed file that holds zeros."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())

@@ -1,0 +1,46 @@
+"""Starting child processes, and counting the cores that they may use."""
+
+import math
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+NICENESS = 5
+
+
+def changed_environment(changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+
+
+def own_group() -> dict[str, Any]:
+    """Arguments for Popen that keep the terminal's Ctrl-C away from the child."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+    return {"process_group": 0}
+
+
+def lower_priority(pid: int) -> None:
+    """Lower a new child's priority, so that a window or a GPU's worker need not wait for it."""
+    with suppress(psutil.Error):  # it has ended already, which its owner will see
+        process = psutil.Process(pid)
+        if sys.platform == "win32":
+            process.nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        else:
+            process.nice(process.nice() + NICENESS)
+
+
+def usable_cores() -> int:
+    """Physical cores, within this process's affinity and its container's quota."""
+    cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    with suppress(OSError, ValueError):  # no cgroup, or "max"
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores

@@ -1,1 +1,0 @@
-"""Native Instruments' formats. Nothing here knows about jobs."""
