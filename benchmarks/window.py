@@ -100,11 +100,11 @@ def response(window: Window, sound: Recording) -> None:
     delays = []
     for _ in range(10):
         start = sound.frames
-        window.menus.presets["acapella"].trigger()
+        window.deck.mixer.apply("acapella")
         wait(seconds=0.4)
         level = np.hypot(*sound.samples(start))
         delays.append(np.flatnonzero(level > 0.11).max(initial=0) / RATE * 1000)
-        window.menus.presets["original"].trigger()
+        window.deck.mixer.apply("original")
         wait(seconds=0.3)
     print(f"From a mute to its end: median {np.median(delays):.0f} ms, most {max(delays):.0f} ms")
 

@@ -12,8 +12,8 @@ from stemsep.audio.decode.source import AUDIO_SUFFIXES
 from stemsep.jobs.inputs.playlists import PLAYLIST_SUFFIXES
 from stemsep.system.paths import data_dir
 from stemsep_gui.actions import Actions
+from stemsep_gui.deck.clips import ClipExporter
 from stemsep_gui.deck.deck import Deck
-from stemsep_gui.deck.takeaway import Takeaway
 from stemsep_gui.dialogs.common import Question
 from stemsep_gui.dialogs.gpu import GpuPanel
 from stemsep_gui.dialogs.settings import SettingsDialog
@@ -53,7 +53,7 @@ class Window(QMainWindow):
         self.notice = Notice()
         self.status = StatusBar(workspace, actions, self.deck.player)
         self.gpu = GpuPanel(self, workspace)
-        self._takeaway = Takeaway(self.deck, workspace, actions)
+        self._clips = ClipExporter(self.deck, workspace, actions)
         self._commands = QueueCommands(self.queue, workspace, actions)
         self._layout = QSettings(str(data_dir() / "layout-v1.ini"), QSettings.Format.IniFormat)
         self._may_close = False
@@ -92,7 +92,7 @@ class Window(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
         background = self.workspace.background
-        busy = self.workspace.runner.busy or self._takeaway.busy or self.gpu.busy
+        busy = self.workspace.runner.busy or self._clips.busy or self.gpu.busy
         if event and busy and not self._may_close:
             event.ignore()
             self._ask_to_close()
@@ -173,8 +173,8 @@ class Window(QMainWindow):
         workspace.background.failed.connect(self.notice.tell_problem)
         workspace.runner.halted.connect(self.notice.tell_problem)
         workspace.playlists.written.connect(self.notice.tell_playlists)
-        self._takeaway.started.connect(self.notice.tell_busy)
-        self._takeaway.written.connect(self.notice.tell_saved)
+        self._clips.started.connect(self.notice.tell_busy)
+        self._clips.written.connect(self.notice.tell_saved)
         self._show_page()
 
     def _show_page(self) -> None:

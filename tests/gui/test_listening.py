@@ -139,7 +139,7 @@ def test_stems_and_stem_files_are_dragged_out_as_files(deck, stem_file, out, qtb
     user, stems = deck
     dragged = []
     monkeypatch.setattr(QDrag, "exec", lambda drag, _: dragged.append(drag.mimeData().urls()))
-    monkeypatch.setattr("stemsep_gui.deck.takeaway._button_is_down", lambda: True)
+    monkeypatch.setattr("stemsep_gui.deck.clips._button_is_down", lambda: True)
     for handle in (user.deck.header.handle, *[user.deck.console.strips["bass"].handle] * 2):
         user.drag(handle, QPoint(5, 5), QPoint(90, 90))
         user.settle()

@@ -34,7 +34,7 @@ class Console(QWidget):
         self._scroll.setAccessibleName("Scroll the waveforms")
         self._scroll.actionTriggered.connect(self._scrolled)
         self.lanes.setLayout(column(STRETCH, self._scroll))
-        out, closer = actions.zoom_out, actions.zoom_in
+        out, closer = actions.deck.zoom_out, actions.deck.zoom_in
         zoom = action_button(out, "zoom-out"), action_button(closer, "zoom-in")
         corner = frame(row(MARGIN, caption("Mixer"), STRETCH, *zoom, 6, spacing=0), "corner")
         corner.setFixedSize(WIDTH, RULER)

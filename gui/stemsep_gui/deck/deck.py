@@ -64,20 +64,22 @@ class Deck(QWidget):
     def _connect_actions(self) -> None:
         actions, player, timeline = self._actions, self.player, self.timeline
         self._commands = {
-            actions.play: lambda: player.set_playing(not player.playing),
-            actions.rewind: lambda: player.seek(player.loop[0] if player.loop else 0),
-            actions.back: partial(self._skip, -1),
-            actions.forward: partial(self._skip, 1),
-            actions.loop: self._toggle_loop,
-            actions.loop_in: partial(self._loop_here, start=True),
-            actions.loop_out: partial(self._loop_here, start=False),
-            actions.zoom_in: lambda: timeline.zoom(2, player.position),
-            actions.zoom_out: lambda: timeline.zoom(0.5, player.position),
-            actions.zoom_fit: timeline.fit,
+            actions.deck.play: lambda: player.set_playing(not player.playing),
+            actions.deck.rewind: lambda: player.seek(player.loop[0] if player.loop else 0),
+            actions.deck.back: partial(self._skip, -1),
+            actions.deck.forward: partial(self._skip, 1),
+            actions.deck.loop: self._toggle_loop,
+            actions.deck.loop_in: partial(self._loop_here, start=True),
+            actions.deck.loop_out: partial(self._loop_here, start=False),
+            actions.deck.zoom_in: lambda: timeline.zoom(2, player.position),
+            actions.deck.zoom_out: lambda: timeline.zoom(0.5, player.position),
+            actions.deck.zoom_fit: timeline.fit,
         }
-        for preset, action in actions.presets.items():
+        for preset, action in actions.deck.presets.items():
             self._commands[action] = partial(self.mixer.apply, preset)
-        for index, (mute, solo) in enumerate(zip(actions.mutes, actions.solos, strict=True)):
+        for index, (mute, solo) in enumerate(
+            zip(actions.deck.mutes, actions.deck.solos, strict=True)
+        ):
             self._commands[mute] = partial(self.mixer.toggle, index, "muted")
             self._commands[solo] = partial(self.mixer.toggle, index, "solo")
         for action, command in self._commands.items():
@@ -98,7 +100,7 @@ class Deck(QWidget):
         names = [label.name for label in stems.labels.values()] if stems else []
         for action in (*self._commands, self._actions.export_mix):
             action.setEnabled(stems is not None)
-        for group in (self._actions.mutes, self._actions.solos):
+        for group in (self._actions.deck.mutes, self._actions.deck.solos):
             for index, action in enumerate(group):
                 action.setVisible(index < len(names))
                 action.setText("".join(names[index : index + 1]).replace("&", "&&"))
@@ -110,9 +112,9 @@ class Deck(QWidget):
 
     def _follow_player(self) -> None:
         playing, actions = self.player.playing, self._actions
-        actions.play.setText("&Pause" if playing else "&Play")
-        actions.play.setIconText("Pause" if playing else "Play")
-        actions.loop.setChecked(self.player.loop is not None)
+        actions.deck.play.setText("&Pause" if playing else "&Play")
+        actions.deck.play.setIconText("Pause" if playing else "Play")
+        actions.deck.loop.setChecked(self.player.loop is not None)
         actions.export_loop.setEnabled(self.player.loop is not None)
         self.header.show_playing(playing)
         if not playing:

@@ -47,7 +47,7 @@ class Header(QWidget):
         self._cover = Cover(covers)
         self.title = Line(face=font(17, 600))
         self._facts = Line(ink=Ink.DIM, face=font(12))
-        self.play = action_button(actions.play, "play", kind="plain")
+        self.play = action_button(actions.deck.play, "play", kind="plain")
         self.play.setObjectName("play")
         self.play.setIconSize(QSize(20, 20))
         self._time = Label(face=font(20, 500))
@@ -59,7 +59,10 @@ class Header(QWidget):
         mixes = [actions.export_mix, actions.export_loop]
         export.setMenu(menu_of(self, list(actions.export_as.values()), mixes, [actions.reveal]))
         names = column(STRETCH, self.title, self._facts, STRETCH, spacing=2)
-        rewind, loop = action_button(actions.rewind, "rewind"), action_button(actions.loop, "loop")
+        rewind, loop = (
+            action_button(actions.deck.rewind, "rewind"),
+            action_button(actions.deck.loop, "loop"),
+        )
         transport = row(rewind, self.play, loop, 6, self._time, spacing=6)
         layout = row(self._cover, 4, names, transport, 16, self.presets, 8, self.handle, export)
         layout.setContentsMargins(MARGIN, 0, MARGIN, 0)

@@ -27,7 +27,7 @@ CLIPS = "Clips"  # in the output folder: a DAW goes on reading a file where it w
 Use = Callable[[Path], None]
 
 
-class Takeaway(QObject):
+class ClipExporter(QObject):
     started = Signal(str)
     written = Signal(str, Path)
 
