@@ -18,7 +18,7 @@ def cached_graph(
     folder: Path, network: Network, variant: Variant, build: "Callable[[], onnx.ModelProto]"
 ) -> Path:
     parts = network.weights_hash[:16], network.segment_length, f"v{network.graph_version}"
-    name = "-".join(map(str, (*parts, variant.target, variant.precision)))
+    name = "-".join(map(str, (*parts, variant.name)))
     entry, staging = folder / name, folder / f"{name}.partial"
     try:
         if not _is_whole(entry):

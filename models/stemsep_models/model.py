@@ -18,10 +18,25 @@ class ModelError(Exception):
 
 @dataclass(frozen=True)
 class Variant:
-    """One way to write a network's graph. `portable` is for MIGraphX and ROCm."""
+    """One way to write a network's graph.
 
-    target: Literal["portable", "webgpu", "cpu"] = "portable"
+    `portable` keeps to standard operators, for MIGraphX and ROCm. Its `bare` graph leaves the STFT
+    to the host, and its `whole` graph goes from samples to samples, as every other target's does.
+    """
+
+    target: Literal["portable", "cuda", "webgpu", "cpu"] = "portable"
     precision: Literal["fp32", "mixed", "int8"] = "fp32"
+    graph: Literal["bare", "whole"] = "bare"
+
+    @property
+    def is_bare(self) -> bool:
+        return self.target == "portable" and self.graph == "bare"
+
+    @property
+    def name(self) -> str:
+        """Tells the files of two variants apart."""
+        kind = f"portable-{self.graph}" if self.target == "portable" else self.target
+        return f"{kind}-{self.precision}"
 
 
 class Graph(Protocol):

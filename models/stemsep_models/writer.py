@@ -77,9 +77,9 @@ class GraphWriter:
         variance = self.mean(self.op("Mul", centred, centred), *axes)
         return self.op("Mul", centred, self.inverse_deviation(variance))
 
-    def conv(self, x: str, weight: Tensor, bias: Tensor, kind: str = "Conv", **shape: Any) -> str:
+    def conv(self, x: str, weight: Tensor, bias: Tensor, **shape: Any) -> str:
         operands = self.to_product(x), self._product_constant(weight), self._product_constant(bias)
-        return self.from_product(self.op(kind, *operands, kernel_shape=weight.shape[2:], **shape))
+        return self.from_product(self.op("Conv", *operands, kernel_shape=weight.shape[2:], **shape))
 
     def linear(self, x: str, weight: Tensor, bias: Tensor | None = None) -> str:
         """`x` is [1, token, in] and `weight` is [out, in]."""

@@ -43,8 +43,11 @@ def export(
     out: Annotated[Path, typer.Option("-o", "--out", metavar="FILE.onnx", help="Where to write.")],
     precision: Annotated[Literal["fp32", "mixed"], typer.Option(help="Of the products.")] = "fp32",
     repo: flags.Repo = None,
+    graph: Annotated[
+        Literal["bare", "whole"], typer.Option(help="The whole graph includes the STFT.")
+    ] = "bare",
 ) -> None:
-    """Write the ONNX graph that MIGraphX is given. A bag gives FILE-1.onnx, FILE-2.onnx, ..."""
+    """Write an ONNX graph that MIGraphX is given. A bag gives FILE-1.onnx, FILE-2.onnx, ..."""
     from stemsep.cli.display import Display
     from stemsep.engine.models import Models, model_errors
     from stemsep.system.staging import publishing
@@ -52,11 +55,12 @@ def export(
 
     with Display(name) as display:
         networks = Models(repo).load(name, Watcher(display)).networks
+    variant = Variant("portable", precision, graph)
     for number, network in enumerate(networks, 1):
         path = out if len(networks) == 1 else out.with_stem(f"{out.stem}-{number}")
         try:
             with model_errors(), publishing({name: path}) as partial:
-                shutil.copyfile(network.graph(Variant("portable", precision)).file(), partial[name])
+                shutil.copyfile(network.graph(variant).file(), partial[name])
         except OSError as error:
             raise StemsepError(f"Cannot write {path}: {error.strerror}.") from error
         say(f"Wrote {path}")

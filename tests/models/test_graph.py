@@ -5,6 +5,7 @@ import pytest
 
 from stemsep_models import Variant, load_model
 from stemsep_models.writer import GraphWriter
+from tests.support.command import stemsep
 from tests.support.graph_rules import broken_rules, distinct_products
 from tests.support.signals import match_db, music
 
@@ -26,8 +27,10 @@ def network(request, tiny_repo, tmp_path):
     ("variant", "least"),
     [
         (Variant("portable"), 100),
+        (Variant("portable", graph="whole"), 100),
         (Variant("webgpu"), 100),
         (Variant("portable", "mixed"), 45),
+        (Variant("portable", "mixed", "whole"), 45),
         (Variant("webgpu", "mixed"), 45),
         (Variant("cpu", "int8"), 25),
     ],
@@ -38,12 +41,14 @@ def test_every_variant_computes_the_same_stems(network, variant, least):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "mixed"])
-def test_the_portable_graph_keeps_migraphxs_rules(network, precision):
-    model = onnx.load(network.graph(Variant("portable", precision)).file())
+@pytest.mark.parametrize("graph", ["bare", "whole"])
+def test_the_portable_graph_keeps_migraphxs_rules(network, precision, graph):
+    model = onnx.load(network.graph(Variant("portable", precision, graph)).file())
     onnx.checker.check_model(model, full_check=True)
     assert broken_rules(model.graph) == set()
     # Seven for each level of each branch, and the transformer's. Each one is tuned on its own.
-    assert len(distinct_products(model)) <= 7 * 3 * 2 + 20
+    transforms = 4 if graph == "whole" else 0
+    assert len(distinct_products(model)) <= 7 * 3 * 2 + 20 + transforms
 
 
 def test_mixed_precision_keeps_statistics_out_of_fp16(network):
@@ -53,7 +58,23 @@ def test_mixed_precision_keeps_statistics_out_of_fp16(network):
         v.name for v in graph.value_info if v.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
     }
     in_half = {node.op_type for node in graph.node if node.output[0] in half}
-    assert in_half == {"Cast", "Conv", "ConvTranspose", "MatMul", "Reshape", "Transpose"}
+    assert in_half == {"Cast", "Conv", "MatMul", "Reshape", "Transpose"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "ports"),
+    [
+        ([], ["spec", "wave", "spec_stems", "wave_stems"]),
+        (["--graph", "whole"], ["wave", "stems"]),
+    ],
+)
+def test_export_writes_the_bare_graph_unless_asked(flags, ports, tiny_repo, tmp_path):
+    path = tmp_path / "out.onnx"
+    assert (
+        stemsep("models", "export", "htdemucs", "-o", path, "--repo", tiny_repo, *flags).status == 0
+    )
+    graph = onnx.load(path).graph
+    assert [port.name for port in (*graph.input, *graph.output)] == ports
 
 
 WEIGHT, KERNEL = np.ones((4, 4)), np.ones((4, 4, 3))

@@ -69,11 +69,8 @@ class Branch:
 
     def _upsample(self, x: str, weight: Tensor, bias: Tensor, level: int) -> str:
         g, size = self.g, self._size(level)
-        if g.variant.target == "portable":
-            x = g.conv(x, weight, bias, "ConvTranspose", strides=self._along(STRIDE, 1))
-            x = g.slice(x, self.axis, MARGIN, MARGIN + size)
-            return g.op("Gelu", x) if level else x
-        # Each of the four output phases is a plain convolution with two taps.
+        # Each of the four output phases is a plain convolution with two taps. ConvTranspose is
+        # slower, and inaccurate in fp16 on gfx12.
         inputs, outputs = weight.shape[:2]
         taps = weight.reshape(inputs, outputs, 2, STRIDE)[:, :, ::-1].transpose(1, 3, 0, 2)
         taps = taps.reshape(outputs * STRIDE, inputs, *self._along(2, 1))

@@ -18,7 +18,7 @@ def build_graph(
 ) -> onnx.ModelProto:
     g = GraphWriter(variant)
     network = partial(_network, g, weights, config)
-    if variant.target == "portable":
+    if variant.is_bare:
         results = list(network("spec", "wave"))
     else:
         results = [Transforms(g, config).around(network, "wave")]

@@ -15,7 +15,7 @@ from stemsep_models.weights import Weights
 if TYPE_CHECKING:
     import onnx
 
-GRAPH_VERSION = 1  # raise it with any change to a graph: it keys every cache
+GRAPH_VERSION = 2  # raise it with any change to a graph: it keys every cache
 
 Decode = Callable[[Mapping[str, Samples]], Samples]
 
@@ -30,7 +30,7 @@ class HTDemucs:
         self.segment_length = config.length
 
     def graph(self, variant: Variant) -> Graph:
-        return (BareGraph if variant.target == "portable" else WholeGraph)(self, variant)
+        return (BareGraph if variant.is_bare else WholeGraph)(self, variant)
 
     def graph_file(self, ports: Graph, variant: Variant) -> Path:
         def build() -> "onnx.ModelProto":
