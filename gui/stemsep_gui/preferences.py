@@ -2,9 +2,9 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import platformdirs
 from PyQt6.QtCore import QObject
@@ -12,8 +12,12 @@ from PyQt6.QtCore import QObject
 from stemsep.errors import StemsepError
 from stemsep.settings import file
 from stemsep.settings.file import Settings
+from stemsep.settings.options import PRESETS, Output, Separation
 from stemsep.system.text import read_text
 from stemsep_gui.signals import Signal
+
+if TYPE_CHECKING:
+    from stemsep_gui.queue.track import Track
 
 KINDS = {"stem": "Stem file", "separate": "Separate stems", "pair": "Acapella + instrumental"}
 AUDIO_FORMATS = {"wav": "WAV", "aiff": "AIFF", "flac": "FLAC", "mp3": "MP3"}
@@ -31,8 +35,7 @@ class Preferences(QObject):
     @property
     def kind(self) -> str:
         """Which of KINDS is written for a track."""
-        output = self.choices.output
-        return "stem" if output.format == "stem" else "pair" if output.two_stems else "separate"
+        return kind_of(self.choices)
 
     @property
     def audio_format(self) -> str:
@@ -46,13 +49,25 @@ class Preferences(QObject):
         return value if isinstance(value, int) and value >= 0 else STORE_GB
 
     def for_kind(self, kind: str | None) -> Settings:
-        if kind in (None, self.kind):
-            return self.choices
-        changes = kind_changes(str(kind), self.audio_format)
-        changes["stems"] = ()
-        if kind == "stem" and self.choices.output.depth == "float32":
-            changes["depth"] = "int24"
-        return replace(self.choices, output=replace(self.choices.output, **changes))
+        return self._as_kind(self.choices, kind)
+
+    def for_track(self, track: "Track") -> Settings:
+        """The present settings, but for the kind, folder and pinned settings that the row has."""
+        settings = self.choices
+        if pinned := track.settings:
+            settings = replace(
+                settings,
+                preset=pinned["preset"],
+                separation=Separation(**pinned["separation"]),
+                output=Output(**with_tuples(pinned["output"])),
+            )
+        return replace(self._as_kind(settings, track.kind), out=track.folder or settings.out)
+
+    def pinned(self) -> dict[str, Any]:
+        """What decides a track's files at this moment, as plain values to keep with a row."""
+        choices = self.choices
+        separation, output = _unlike_defaults(choices.separation), _unlike_defaults(choices.output)
+        return {"preset": choices.preset, "separation": separation, "output": output}
 
     def set_kind(self, kind: str) -> None:
         self.save(kind_changes(kind, self.audio_format), audio_format=self.audio_format)
@@ -62,6 +77,15 @@ class Preferences(QObject):
         file.save_settings({**changes, file.WINDOW_TABLE: self.own | own or None})
         self._load()
         self.changed.emit()
+
+    def _as_kind(self, settings: Settings, kind: str | None) -> Settings:
+        if kind in (None, kind_of(settings)):
+            return settings
+        changes = kind_changes(str(kind), self.audio_format)
+        changes["stems"] = ()
+        if kind == "stem" and settings.output.depth == "float32":
+            changes["depth"] = "int24"
+        return replace(settings, output=replace(settings.output, **changes))
 
     def _load(self) -> None:
         self.stored: dict[str, Any] = {}
@@ -76,6 +100,27 @@ class Preferences(QObject):
         if not self.stored.keys() & {"format", "two_stems", "stems", "depth"}:
             settings = replace(settings, output=replace(settings.output, format="stem"))
         self.choices = replace(settings, out=out)
+
+
+def kind_of(settings: Settings) -> str:
+    output = settings.output
+    return "stem" if output.format == "stem" else "pair" if output.two_stems else "separate"
+
+
+def quality_of(settings: Settings) -> str:
+    """The preset's name, or the model's if the preset would take another."""
+    model = settings.separation.model
+    return settings.preset.capitalize() if model == PRESETS[settings.preset].model else model
+
+
+def with_tuples(values: Mapping[str, Any]) -> dict[str, Any]:
+    """For a dataclass whose tuples have come back from JSON as lists."""
+    return {key: tuple(each) if isinstance(each, list) else each for key, each in values.items()}
+
+
+def _unlike_defaults(group: Separation | Output) -> dict[str, Any]:
+    values = ((each, getattr(group, each.name)) for each in fields(group))
+    return {each.name: value for each, value in values if value != each.default}
 
 
 def kind_changes(kind: str, audio_format: str) -> dict[str, Any]:

@@ -18,6 +18,7 @@ class About:
     seconds: float | None = None  # None until the file has been read
     bpm: float | None = None
     key: str = ""
+    genre: str | None = None  # None until it has been read; the first release did not
 
 
 def read_all(files: Sequence[tuple[Path, Tags]], watcher: Watcher) -> list[About]:
@@ -29,7 +30,6 @@ def read_all(files: Sequence[tuple[Path, Tags]], watcher: Watcher) -> list[About
         with suppress(StemsepError), open_source(path) as source:  # its job names the cause
             seconds = (source.info.frames or 0) / source.info.sample_rate
         title, artist = own.title or known.title or "", own.artist or known.artist or ""
-        found.append(
-            About(title, artist, seconds, own.bpm or known.bpm, own.key or known.key or "")
-        )
+        key, genre = own.key or known.key or "", own.genre or known.genre or ""
+        found.append(About(title, artist, seconds, own.bpm or known.bpm, key, genre))
     return found

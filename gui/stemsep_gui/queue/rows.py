@@ -83,8 +83,8 @@ class RowPainter(QStyledItemDelegate):
         for name, text in {
             "Artist": about.artist,
             "Length": clock(round(about.seconds)) if about.seconds else "",
-            "BPM": tempo(about.bpm),
-            "Key": about.key,
+            "BPM": tempo(track.bpm),
+            "Key": track.key,
         }.items():
             align = RIGHT if name in _ALIGNED_RIGHT else LEFT
             ink = Ink.DIM if text else Ink.HOVER

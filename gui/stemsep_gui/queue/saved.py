@@ -1,7 +1,9 @@
-"""The queue's file: a line of JSON that names the version, then one for each track."""
+"""The queue's file: a line of JSON that names the version, then one for each track.
+
+A key that a row may lack can be added without a new version: older releases pass over it.
+"""
 
 import json
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,11 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from stemsep.audio.tags import Tags
+from stemsep.dj.marks import Grid, Marks
 from stemsep.errors import StemsepError
+from stemsep.system.files import replacing
 from stemsep.system.paths import data_dir
 from stemsep_gui.background import Problem
+from stemsep_gui.preferences import with_tuples
 from stemsep_gui.queue.about import About
-from stemsep_gui.queue.track import State, Track
+from stemsep_gui.queue.track import DeckState, Found, State, Track
 
 VERSION = 1
 
@@ -55,25 +60,30 @@ def read_queue() -> Saved:
 
 
 def write_queue(tracks: Sequence[Track], playlists: list[dict[str, Any]]) -> None:
-    path = queue_path()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    with partial.open("w", encoding="ascii") as file:
+    with replacing(queue_path()) as partial, partial.open("w", encoding="ascii") as file:
         print(json.dumps({"version": VERSION, "playlists": playlists}), file=file)
         for number, track in enumerate(tracks, 1):
             print(json.dumps(_record(track), default=str), file=file)
             if number % 100 == 0:
                 time.sleep(0.002)  # the window's turn with the GIL
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def _record(track: Track) -> dict[str, Any]:
+    about, found = dict(vars(track.about)), track.found
+    optional = {
+        "genre": about.pop("genre"),
+        "settings": track.settings,
+        "marks": track.marks.to_json() if track.marks else None,
+        "found": found and vars(found) | {"grid": _grid_record(found.grid)},
+        "corrected_grid": _grid_record(track.corrected_grid),
+        "deck": None if track.deck == DeckState() else vars(track.deck),
+        "stem_file_quality": track.stem_file_quality or None,
+        "files_quality": track.files_quality or None,
+    }
     return {
         "source": track.source,
         "subfolder": track.subfolder,
-        "about": vars(track.about),
+        "about": about,
         "state": State.WAITING if track.state == State.WORKING else track.state,
         "kind": track.kind,
         "folder": track.folder,
@@ -85,14 +95,16 @@ def _record(track: Track) -> dict[str, Any]:
         "gain": track.gain,
         "files": track.files,
         "clips": track.clips,
+        **{name: value for name, value in optional.items() if value is not None},
     }
 
 
 def _track(record: dict[str, Any]) -> Track:
+    found = record.get("found")
     return Track(
         source=Path(record["source"]),
         subfolder=tuple(record["subfolder"]),
-        about=About(**record["about"]),
+        about=About(**record["about"], genre=record.get("genre")),
         state=State(record["state"]),
         kind=record["kind"],
         folder=Path(record["folder"]) if record["folder"] else None,
@@ -104,4 +116,19 @@ def _track(record: dict[str, Any]) -> Track:
         gain=record["gain"],
         files={stem: Path(path) for stem, path in record["files"].items()},
         clips={stem: Path(path) for stem, path in record["clips"].items()},
+        settings=record.get("settings"),
+        marks=Marks.from_json(record.get("marks")),
+        found=found and Found(**found | {"grid": _grid(found["grid"])}),
+        corrected_grid=_grid(record.get("corrected_grid")),
+        deck=DeckState(**with_tuples(record.get("deck", {}))),
+        stem_file_quality=record.get("stem_file_quality", ""),
+        files_quality=record.get("files_quality", ""),
     )
+
+
+def _grid_record(grid: Grid | None) -> object:
+    return Marks(grid).to_json()["grid"] if grid else None
+
+
+def _grid(record: object) -> Grid | None:
+    return Marks.from_json({"grid": record or ()}).grid

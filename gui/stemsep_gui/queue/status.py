@@ -37,8 +37,8 @@ def status_of(track: Track) -> Status:
 def facts(track: Track) -> list[str]:
     about = track.about
     length = clock(round(about.seconds)) if about.seconds else ""
-    bpm = f"{tempo(about.bpm)} BPM" if about.bpm else ""
-    return [each for each in (about.artist, length, bpm, about.key) if each]
+    bpm = f"{tempo(track.bpm)} BPM" if track.bpm else ""
+    return [each for each in (about.artist, length, bpm, track.key) if each]
 
 
 def spoken(track: Track) -> str:

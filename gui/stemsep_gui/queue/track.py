@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 from stemsep.audio.tags import Tags
+from stemsep.dj.marks import Grid, Marks
 from stemsep.progress import Progress
 from stemsep_gui.background import Problem
 from stemsep_gui.queue.about import About
@@ -18,6 +20,26 @@ class State(StrEnum):
     CANCELLED = "cancelled"
 
 
+@dataclass(frozen=True)
+class Found:
+    """What the analysis of a track's stems gave."""
+
+    grid: Grid | None = None
+    key: str = ""
+    note: str = ""  # why there is no grid
+
+
+@dataclass(frozen=True)
+class DeckState:
+    """How the DJ left a track on the deck."""
+
+    loop: tuple[float, float] | None = None  # seconds
+    looping: bool = False
+    muted: tuple[str, ...] = ()
+    soloed: tuple[str, ...] = ()
+    gains: dict[str, float] = field(default_factory=dict)  # linear, by stem
+
+
 @dataclass(eq=False)
 class Track:
     source: Path
@@ -26,30 +48,62 @@ class Track:
     state: State = State.WAITING
     kind: str | None = None  # what to write, if not what the settings say
     folder: Path | None = None  # where to, likewise
-    known_tags: Tags = field(default_factory=Tags)  # from Traktor's collection
+    settings: dict[str, Any] | None = None  # from `Preferences.pinned`, if later ones do not apply
+    known_tags: Tags = field(default_factory=Tags)  # from the DJ's library
     problem: Problem | None = None
     warnings: list[str] = field(default_factory=list)
+
+    marks: Marks = field(default_factory=Marks)  # the DJ's grid and cues, from a library or tags
+    found: Found | None = None  # None until the stems have been analysed
+    corrected_grid: Grid | None = None  # on the deck
+    deck: DeckState = field(default_factory=DeckState)
 
     entry: str | None = None  # its name in the stem store, which may have let it go since
     stem_file: Path | None = None
     gain: float = 1.0  # of the Stem file against its source
     files: dict[str, Path] = field(default_factory=dict)  # separate stems, by name
     clips: dict[str, Path] = field(default_factory=dict)  # single stems written for dragging
+    stem_file_quality: str = ""  # as `quality_of` names it; empty if unknown
+    files_quality: str = ""
 
     # These last only while the window is open.
     force: bool = False
     paused: bool = False
     progress: Progress | None = None
     seconds_left: float | None = None
+    missing: frozenset[Path] = frozenset()  # those of `outputs` that are gone
 
     @property
     def title(self) -> str:
         return self.about.title or self.source.stem.removesuffix(".stem")
 
     @property
+    def beat_grid(self) -> Grid | None:
+        """The DJ's correction, or else the DJ's own grid, or else the one that was found."""
+        return self.corrected_grid or self.marks.grid or (self.found.grid if self.found else None)
+
+    @property
+    def own_bpm(self) -> float | None:
+        """The tempo according to the DJ: from a correction, a grid or a tag."""
+        grid = self.corrected_grid or self.marks.grid
+        return grid.bpm if grid else self.about.bpm
+
+    @property
+    def bpm(self) -> float | None:
+        return self.own_bpm or (self.beat_grid.bpm if self.beat_grid else None)
+
+    @property
+    def key(self) -> str:
+        return self.about.key or (self.found.key if self.found else "")
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [*filter(None, [self.stem_file]), *self.files.values()]
+
+    @property
     def output(self) -> Path | None:
         """A file to show in its folder."""
-        return self.stem_file or next(iter(self.files.values()), None)
+        return next((path for path in self.outputs if path not in self.missing), None)
 
     @property
     def unseparated(self) -> float:
