@@ -1,0 +1,145 @@
+"""One pass over a track's stems, which keeps about a hundredth of their size for the analysis."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from threading import Event
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from stemsep.engine.resample import resampled
+from stemsep.errors import raise_if_cancelled
+from stemsep_models import Samples
+
+Curve = NDArray[np.floating]
+
+RATE = 22050
+HOP, FINE_HOP, NOTE_HOP = 128, 32, 2048  # samples between the frames of each kind
+FRAME_RATE, FINE_RATE, NOTE_RATE = RATE / HOP, RATE / FINE_HOP, RATE / NOTE_HOP
+PITCH_STEPS = 10  # in a semitone
+DRUMS, BASS, HARMONY, VOCALS = range(4)  # the parts, into which any stems are mixed
+KICK, SNARE, CYMBALS = range(3)  # the first rows of `levels`
+
+_WINDOW, _NOTE_WINDOW = 512, 4096
+_PIECE = 64 * NOTE_HOP  # about 6 s are measured in one go
+_MARGIN = _NOTE_WINDOW // 2
+_BANDS = np.unique(np.geomspace(1, _WINDOW // 2, 28).astype(int))[:-1]  # the first bin of each
+_DRUM_BANDS = np.searchsorted(_BANDS * RATE / _WINDOW, [0, 150, 3000])
+_LOWEST_NOTE, _HIGHEST_NOTE = 35, 2000  # Hz
+_PEAK_OVER_FLOOR = 2.5  # noise seldom stands out this far
+
+
+@dataclass(frozen=True)
+class Features:
+    """Time is the last axis. A frame's number, over its rate, is the time at its centre."""
+
+    onsets: Curve  # [drums, bass, harmony] at FRAME_RATE: how much new sound begins
+    levels: Curve  # [kick, snare, cymbals, bass, harmony, vocals] at FRAME_RATE, as RMS
+    attacks: Curve  # at FINE_RATE: how sharply the drums rise at the frame's start
+    chroma: Curve  # [bass, harmony][12] at NOTE_RATE, from C
+    pitches: Curve  # [bass, harmony, vocals][12 * PITCH_STEPS], summed over the track
+
+    @property
+    def seconds(self) -> float:
+        return float(self.onsets.shape[-1] / FRAME_RATE)
+
+
+def mixing(stems: Sequence[str]) -> Samples:
+    """[part, stem]: which stems make each part. An instrumental stands in for missing ones."""
+    own = {"drums": DRUMS, "bass": BASS, "vocals": VOCALS}
+    matrix = np.zeros((4, len(stems)), np.float32)
+    for index, stem in enumerate(stems):
+        matrix[own.get(stem, HARMONY), index] = 1
+        if stem.startswith("no_") and stem != "no_drums":
+            matrix[DRUMS, index] = 1
+    return matrix
+
+
+def measure(
+    blocks: Iterable[Samples], stems: Sequence[str], sample_rate: int, cancel: Event | None
+) -> Features:
+    """From blocks [stem, 2, time]."""
+    matrix = mixing(stems) / 2
+    parts = (np.einsum("ps,st->pt", matrix, block[:, 0] + block[:, 1]) for block in blocks)
+    pieces = []
+    for piece in _pieces(resampled(parts, sample_rate, RATE)):
+        raise_if_cancelled(cancel)
+        pieces.append((*_rhythm(piece), _attacks(piece), *_notes(piece)))
+    onsets, levels, attacks, chroma, pitches = zip(*pieces, strict=True)
+    joined = (np.concatenate(each, axis=-1) for each in (onsets, levels, attacks, chroma))
+    return Features(*joined, pitches=np.sum(pitches, axis=0))  # type: ignore[misc]
+
+
+def rise(levels: Curve, least: float = 1.1) -> Curve:
+    """By how much each frame exceeds `least` times the loudest of those 12 to 35 ms before it.
+
+    Looking that far back keeps a low note's ripple and a chord's beating from counting.
+    """
+    padded = np.pad(levels, [(0, 0)] * (levels.ndim - 1) + [(6, 0)])
+    count = levels.shape[-1]
+    before = np.maximum.reduce([padded[..., lag : lag + count] for lag in range(5)])
+    return np.maximum(levels - least * before, 0)
+
+
+def _pieces(blocks: Iterable[Samples]) -> Iterator[Samples]:
+    """Stretches of _PIECE samples with _MARGIN more at each end. The last is shorter."""
+    held, count = [np.zeros((4, _MARGIN), np.float32)], _MARGIN
+    for block in blocks:
+        held.append(block)
+        count += block.shape[-1]
+        if count > _PIECE + 2 * _MARGIN:
+            rest = np.concatenate(held, axis=-1)
+            while rest.shape[-1] > _PIECE + 2 * _MARGIN:
+                yield rest[:, : _PIECE + 2 * _MARGIN]
+                rest = rest[:, _PIECE:]
+            held, count = [rest], rest.shape[-1]
+    silence = np.zeros((4, _MARGIN + NOTE_HOP - count % NOTE_HOP), np.float32)
+    yield np.concatenate([*held, silence], axis=-1)
+
+
+def _spectra(piece: Samples, size: int, hop: int, earlier: int = 0) -> Curve:
+    """Magnitudes [part, time, bin] of the frames between the margins, and of `earlier` more."""
+    first, count = _MARGIN - size // 2 - earlier * hop, (piece.shape[-1] - 2 * _MARGIN) // hop
+    frames = sliding_window_view(piece[:, first:], size, axis=-1)[:, ::hop][:, : count + earlier]
+    window = np.hanning(size).astype(np.float32)
+    return np.abs(np.fft.rfft(frames * (window * (2.3 / size))))
+
+
+def _rhythm(piece: Samples) -> tuple[Curve, Curve]:
+    earlier = 6  # as far as `rise` looks back
+    power = np.add.reduceat(_spectra(piece, _WINDOW, HOP, earlier) ** 2, _BANDS, axis=-1)
+    power = power.transpose(0, 2, 1)
+    onsets = rise(np.sqrt(np.sqrt(power[:VOCALS]))).sum(axis=1)
+    levels = np.concatenate([np.add.reduceat(power[DRUMS], _DRUM_BANDS), power[BASS:].sum(axis=1)])
+    return onsets[:, earlier:], np.sqrt(levels[:, earlier:])
+
+
+def _attacks(piece: Samples) -> Curve:
+    """The slope of the wave is measured, since it stresses the click at a drum's start."""
+    drums = piece[DRUMS] + 0.1 * (piece[BASS] + piece[HARMONY])
+    slope = np.diff(drums, prepend=drums[0]).reshape(-1, FINE_HOP)
+    level = np.sqrt(np.sqrt(np.mean(slope**2, axis=1)))
+    margin, back = _MARGIN // FINE_HOP, 10
+    before = sliding_window_view(level[margin - back : -margin - 1], back).max(axis=1)
+    return np.maximum(level[margin:-margin] - before, 0)  # type: ignore[no-any-return]
+
+
+def _notes(piece: Samples) -> tuple[Curve, Curve]:
+    """Only the spectrum's clear peaks count, each at its exact frequency."""
+    hertz = RATE / _NOTE_WINDOW
+    spectra = _spectra(piece[BASS:], _NOTE_WINDOW, NOTE_HOP)[..., : int(_HIGHEST_NOTE / hertz)]
+    near = np.pad(spectra, [(0, 0), (0, 0), (12, 12)], mode="reflect")
+    floor = sliding_window_view(near, 25, axis=-1).mean(axis=-1)
+    is_peak = (spectra > np.roll(spectra, 1, -1)) & (spectra >= np.roll(spectra, -1, -1))
+    is_peak &= spectra > _PEAK_OVER_FLOOR * floor + 1e-5
+    is_peak[..., : int(_LOWEST_NOTE / hertz)] = is_peak[..., -1] = False
+    part, frame, at = np.nonzero(is_peak)
+    below, peak, above = (np.log(spectra[part, frame, at + step] + 1e-9) for step in (-1, 0, 1))
+    exact = at + (below - above) / (2 * (below - 2 * peak + above) - 1e-9)
+    note, weight = 69 + 12 * np.log2(exact * hertz / 440), np.exp(peak / 2)
+    chroma = np.zeros((3, 12, spectra.shape[1]), np.float32)
+    np.add.at(chroma, (part, np.rint(note).astype(int) % 12, frame), weight)
+    pitches = np.zeros((3, 12 * PITCH_STEPS))
+    np.add.at(pitches, (part, np.rint(note * PITCH_STEPS).astype(int) % (12 * PITCH_STEPS)), weight)
+    return chroma[:2].copy(), pitches

@@ -1,0 +1,30 @@
+"""A track's key, from how much of each pitch its bass, harmony and vocals hold."""
+
+import numpy as np
+
+from stemsep.analysis.features import NOTE_RATE, PITCH_STEPS, Features
+from stemsep.dj.keys import NAMES
+
+# Krumhansl and Kessler's ratings of how well each note fits a key.
+_MAJOR = (6.35, 2.23, 3.48, 2.33, 4.38, 4.09, 2.52, 5.19, 2.39, 3.66, 2.29, 2.88)
+_MINOR = (6.33, 2.68, 3.52, 5.38, 2.60, 3.53, 2.54, 4.75, 3.98, 2.69, 3.34, 3.17)
+_MIN_FIT = 0.4
+_MIN_IN_TUNE = 0.2  # 1 if every peak is on a semitone, and 0 for noise
+_MIN_NOTES = 0.05  # for each frame; below it, the stems hold only what leaked from the drums
+
+
+def find_key(features: Features) -> str | None:
+    """Such as "Am" or "F#"; None where there is none."""
+    weights = features.pitches.sum(axis=0)
+    if weights.sum() <= _MIN_NOTES * features.seconds * NOTE_RATE:
+        return None
+    notes = np.arange(len(weights)) / PITCH_STEPS
+    tuning = np.average(np.exp(2j * np.pi * notes), weights=weights)
+    if abs(tuning) < _MIN_IN_TUNE:
+        return None
+    notes = notes - np.angle(tuning) / (2 * np.pi)  # records get pitched up and down
+    # What lies between two semitones counts against them, which cancels noise.
+    chroma = np.bincount(np.rint(notes).astype(int) % 12, weights * np.cos(2 * np.pi * notes), 12)
+    profiles = [np.roll(mode, tonic) for mode in (_MAJOR, _MINOR) for tonic in range(12)]
+    fits = np.corrcoef(chroma, profiles)[0, 1:]
+    return NAMES[int(np.argmax(fits))] if fits.max() >= _MIN_FIT else None

@@ -1,0 +1,51 @@
+"""What the analysis of a track finds, as plain data."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from stemsep.dj.marks import Grid
+
+# "unknown" is for stems that cannot tell, such as vocals alone.
+BeatKind = Literal["steady", "drifting", "none", "unknown"]
+
+_NOTES: dict[BeatKind, str] = {
+    "steady": "",
+    "drifting": "The tempo drifts or changes, so there is no grid.",
+    "none": "No beat was found, so there is no grid.",
+    "unknown": "These stems hold neither drums nor an instrumental, so there is no grid.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    """A track's tempo, first downbeat and key. Whatever could not be found is None."""
+
+    beat: BeatKind
+    bpm: float | None = None  # of a drifting track, only its most usual tempo
+    first_downbeat: float | None = None  # seconds; only a steady track has one
+    key: str | None = None  # such as "Am" or "F#"
+
+    def __post_init__(self) -> None:
+        if self.beat not in _NOTES:
+            raise ValueError(f"{self.beat!r} is not a kind of beat")
+        self.grid  # noqa: B018 (raises for a tempo or a time that none can have)
+
+    @property
+    def grid(self) -> Grid | None:
+        if self.bpm is None or self.first_downbeat is None:
+            return None
+        return Grid.steady(self.bpm, self.first_downbeat)
+
+    @property
+    def note(self) -> str:
+        """A sentence that says why there is no grid, or "" if there is one."""
+        return _NOTES[self.beat]
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values for `json.dumps`. They are stored in users' files: add, but never rename."""
+        return {name: getattr(self, name) for name in ("bpm", "first_downbeat", "key", "beat")}
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> "Analysis":
+        """Raises ValueError or TypeError if the values are damaged."""
+        return cls(**values)

@@ -1,0 +1,74 @@
+"""A track's rough tempo, from how its onsets repeat."""
+
+import numpy as np
+
+from stemsep.analysis.features import FRAME_RATE, KICK, SNARE, Curve, Features, rise
+from stemsep.errors import UsageError
+
+TempoRange = tuple[float, float]
+
+DEFAULT_TEMPO_RANGE = (70.0, 180.0)
+MIN_TEMPO, MAX_TEMPO = 30, 300
+
+_OCTAVE = 88 * 2 ** np.arange(0, 1, 1 / 2000)  # every tempo is a double or half of one of these
+_SLACK = 1.003  # lets a tempo at the very end of the range in
+_STRETCH = 1 << 12  # frames that are compared with themselves in one go: about 24 s
+_LAGS = (0.5, 1, 2, 3, 4, 4, 8, 8, 16)  # in beats; whole bars count twice
+_MIN_PULSE = 0.1
+_SLOWEST_USUAL = 76  # below it, busy drums are taken for half time, as in dubstep
+
+
+def check_tempo_range(low: float, high: float) -> None:
+    if not MIN_TEMPO <= low < high <= MAX_TEMPO:
+        raise UsageError(
+            f"A tempo range must rise, within {MIN_TEMPO} to {MAX_TEMPO}, not {low:g} to {high:g}."
+        )
+
+
+def onset_curve(features: Features) -> Curve:
+    """The drums lead; the rest matters where they are silent."""
+    drums, bass, harmony = features.onsets
+    return np.convolve(drums + 0.3 * (bass + harmony), [0.25, 0.5, 0.25], "same")
+
+
+def find_tempo(features: Features, tempo_range: TempoRange) -> float | None:
+    """Beats per minute, to about a thousandth of it; None where nothing repeats."""
+    likeness = _likeness(onset_curve(features))
+    low, high = tempo_range[0] / _SLACK, tempo_range[1] * _SLACK
+    octaves = np.outer(_OCTAVE, 2.0 ** np.arange(-3, 3))
+    allowed = (octaves >= low) & (octaves <= high)
+    pulse = np.mean([_at(likeness, _OCTAVE, beats) for beats in _LAGS], axis=0)
+    best = np.argmax(np.where(allowed.any(axis=1), pulse, -1))
+    if pulse[best] < _MIN_PULSE:
+        return None
+    *slower, tempo = octaves[best, allowed[best]]
+    while slower and _is_double_time(features, likeness, tempo):
+        tempo = slower.pop()
+    return float(tempo)
+
+
+def _is_double_time(features: Features, likeness: Curve, tempo: float) -> bool:
+    """Whether a listener would count half as fast."""
+    if not 130 < tempo < 200:
+        return tempo >= 200
+    if _at(likeness, tempo, 0.5) > 0.1 and tempo < 2 * _SLOWEST_USUAL:
+        return False
+    kick, snare = rise(features.levels[[KICK, SNARE]])
+    hits, snares = _likeness(kick + snare), _likeness(snare)
+    has_slow_backbeat = _at(snares, tempo, 2) < 0.6 * _at(snares, tempo, 4)
+    skips_beats = _at(hits, tempo, 1) < 0.3 * _at(hits, tempo, 2)
+    return bool(has_slow_backbeat or skips_beats)
+
+
+def _likeness(curve: Curve) -> Curve:
+    """How like itself a curve is after each number of frames, from 1 for the same down to -1."""
+    total = np.zeros(_STRETCH)
+    for stretch in np.array_split(curve, -(-len(curve) // _STRETCH)):
+        spectrum = np.fft.rfft(stretch - stretch.mean(), 2 * _STRETCH)
+        total += np.fft.irfft(np.abs(spectrum) ** 2)[:_STRETCH]
+    return total / (total[0] + 1e-12)  # type: ignore[no-any-return]
+
+
+def _at(likeness: Curve, tempo: float | Curve, beats: float) -> Curve:
+    lags = np.asarray(beats * 60 * FRAME_RATE / tempo)
+    return np.interp(lags, np.arange(len(likeness)), likeness)

@@ -1,0 +1,36 @@
+"""The whole analysis of a track: its stems in, an `Analysis` out."""
+
+from collections.abc import Iterable, Sequence
+from threading import Event
+
+from stemsep.analysis.bars import first_downbeat
+from stemsep.analysis.beats import fit_beats
+from stemsep.analysis.features import DRUMS, measure, mixing
+from stemsep.analysis.key import find_key
+from stemsep.analysis.result import Analysis
+from stemsep.analysis.tempo import DEFAULT_TEMPO_RANGE, TempoRange, check_tempo_range, find_tempo
+from stemsep_models import Samples
+
+_SHORTEST = 4  # seconds in which a beat can be told
+
+
+def analyze(
+    blocks: Iterable[Samples],
+    stems: Sequence[str],
+    sample_rate: int,
+    tempo_range: TempoRange = DEFAULT_TEMPO_RANGE,
+    cancel: Event | None = None,
+) -> Analysis:
+    """Reads blocks [stem, 2, time] once. `stems` names them: "drums", "no_vocals" and so on."""
+    check_tempo_range(*tempo_range)
+    features = measure(blocks, stems, sample_rate, cancel)
+    key = find_key(features)
+    if not mixing(stems)[DRUMS].any():
+        return Analysis(beat="unknown", key=key)
+    if features.seconds < _SHORTEST or (rough := find_tempo(features, tempo_range)) is None:
+        return Analysis(beat="none", key=key)
+    if (fit := fit_beats(features, rough)) is None:
+        return Analysis(beat="drifting", bpm=round(rough, 1), key=key)
+    bpm, beat = fit
+    downbeat = round(first_downbeat(features, bpm, beat), 4)
+    return Analysis(beat="steady", bpm=bpm, first_downbeat=downbeat, key=key)
