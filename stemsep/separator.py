@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from stemsep.audio.decode.source import MAX_RATE, MIN_RATE
 from stemsep.engine.engine import Engine, Request
 from stemsep.engine.mix import Mix
-from stemsep.engine.models import narrowed
+from stemsep.engine.models import select_networks
 from stemsep.errors import StemsepError, UsageError
 from stemsep.jobs.inputs.tracks import Track
 from stemsep.jobs.job import Job, Result
@@ -90,7 +90,7 @@ class Separator:
         samples = _checked(audio, sample_rate)
         watcher = Watcher(progress, cancel)
         model = self._engine.models.load(self._separation.model, watcher)
-        model = narrowed(model, model.stems, self._separation.residual)
+        model = select_networks(model, model.stems, self._separation.residual)
         self._engine.chain.start(model.networks)
         mix = Mix.from_array(np.broadcast_to(samples, (2, samples.shape[-1])), int(sample_rate))
         stems, position = np.empty((len(model.stems), *samples.shape), np.float32), 0

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from stemsep.backends.chain import Chain
+from stemsep_models.graph_files import run_here
 from tests.support.seeded_model import write_tiny_models
 
 settings.register_profile(
@@ -51,6 +52,7 @@ def own_folders(tiny_repo, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "1")  # leaves the desktop's power settings alone
     monkeypatch.setenv("STEMSEP_SYSROOT", str(home))  # hides Linux's GPUs
     monkeypatch.setenv("STEMSEP_MODEL_DIR", str(tiny_repo))
+    monkeypatch.setattr("stemsep.engine.models._build_in_child", run_here)  # saves its imports
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """What the network is: the catalog, the weights, the ONNX graph and the STFT around it."""
 
 from stemsep_models.catalog import CATALOG, load_model, model_names
-from stemsep_models.model import Graph, Model, ModelError, Network, Samples, Variant
+from stemsep_models.model import Graph, Model, ModelError, Network, Samples, Stage, Variant
 
 __all__ = [
     "CATALOG",
@@ -10,6 +10,7 @@ __all__ = [
     "ModelError",
     "Network",
     "Samples",
+    "Stage",
     "Variant",
     "load_model",
     "model_names",

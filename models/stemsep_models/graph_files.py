@@ -3,9 +3,13 @@
 import os
 import shutil
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING
 
+import xxhash
 from filelock import FileLock
 
 from stemsep_models.model import ModelError, Network, Variant
@@ -13,29 +17,46 @@ from stemsep_models.model import ModelError, Network, Variant
 if TYPE_CHECKING:
     import onnx
 
+Build = Callable[[], "onnx.ModelProto"]
+Run = Callable[[Callable[[], None], Event | None], None]
+CHECKSUMS = "checksums"
 
-def cached_graph(
-    folder: Path, network: Network, variant: Variant, build: "Callable[[], onnx.ModelProto]"
-) -> Path:
-    parts = network.weights_hash[:16], network.segment_length, f"v{network.graph_version}"
-    name = "-".join(map(str, (*parts, variant.name)))
-    entry, staging = folder / name, folder / f"{name}.partial"
-    try:
+
+def run_here(work: Callable[[], None], cancel: Event | None) -> None:
+    work()
+
+
+@dataclass(frozen=True)
+class GraphCache:
+    folder: Path
+    run: Run = run_here  # it may use another process, so every `build` must pickle
+
+    def file(self, network: Network, variant: Variant, build: Build, cancel: Event | None) -> Path:
+        """The graph's file, which is built first if it is missing or damaged."""
+        parts = network.weights_hash[:16], network.segment_length, f"v{network.graph_version}"
+        name = "-".join(map(str, (*parts, variant.name)))
+        entry = self.folder / name
         if not _is_whole(entry):
-            folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder / f"{name}.lock"):
-                if not _is_whole(entry):
-                    for leftover in (entry, staging):
-                        shutil.rmtree(leftover, ignore_errors=True)
-                    _save(build(), staging / f"{name}.onnx", variant)
-                    staging.rename(entry)
+            self.run(partial(_make, entry, variant, build), cancel)
+        return entry / f"{name}.onnx"
+
+
+def _make(entry: Path, variant: Variant, build: Build) -> None:
+    staging = entry.with_suffix(".partial")
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(entry.with_suffix(".lock")):
+            if not _is_whole(entry):
+                for leftover in (entry, staging):
+                    shutil.rmtree(leftover, ignore_errors=True)
+                _save(build(), staging / f"{entry.name}.onnx", variant)
+                staging.rename(entry)
     except OSError as error:
         shutil.rmtree(staging, ignore_errors=True)
         raise ModelError(
-            f"Cannot write the network's graph to {folder}: {error.strerror or error}; "
+            f"Cannot write the network's graph to {entry.parent}: {error.strerror or error}; "
             "STEMSEP_CACHE_DIR moves the cache."
         ) from error
-    return entry / f"{name}.onnx"
 
 
 def _save(model: "onnx.ModelProto", path: Path, variant: Variant) -> None:
@@ -48,16 +69,25 @@ def _save(model: "onnx.ModelProto", path: Path, variant: Variant) -> None:
     weights = f"{path.stem}.weights"  # onnx refuses a name that the working folder has too
     onnx.save(model, path, save_as_external_data=separate, location=weights, size_threshold=4096)
     for written in path.parent.iterdir():
-        with written.open("r+b") as file:  # or a power cut could leave zeros of the right size
+        with written.open("r+b") as file:
             os.fsync(file.fileno())
-    (path.parent / "sizes").write_text(_sizes(path.parent))
+    (path.parent / CHECKSUMS).write_bytes(_checksums(path.parent))
 
 
 def _is_whole(entry: Path) -> bool:
-    record = entry / "sizes"
-    return record.exists() and record.read_bytes() == _sizes(entry).encode()
+    try:
+        return (entry / CHECKSUMS).read_bytes() == _checksums(entry)
+    except OSError:
+        return False
 
 
-def _sizes(entry: Path) -> str:
-    files = sorted(file for file in entry.iterdir() if file.name != "sizes")
-    return " ".join(f"{file.name}={file.stat().st_size}" for file in files)
+def _checksums(entry: Path) -> bytes:
+    """Of every byte, at every start: XXH3 is about as quick as reading them."""
+    sums = []
+    for path in sorted(set(entry.iterdir()) - {entry / CHECKSUMS}):
+        digest = xxhash.xxh3_64()
+        with path.open("rb") as file:
+            while block := file.read(1 << 18):
+                digest.update(block)
+        sums.append(f"{path.name}={digest.hexdigest()}")
+    return " ".join(sums).encode()

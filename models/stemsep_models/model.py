@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from threading import Event
+from typing import Literal, Protocol, Self
 
-import numpy as np
-from numpy.typing import NDArray
+from stemsep_models.cutting import Cutting, Track
+from stemsep_models.cutting import Samples as Samples
 
-Samples = NDArray[np.float32]
 Shapes = Mapping[str, tuple[int, ...]]
 
 
@@ -48,7 +48,7 @@ class Graph(Protocol):
     @property
     def output_shapes(self) -> Shapes: ...
 
-    def file(self) -> Path:
+    def file(self, cancel: Event | None = None) -> Path:
         """The cached graph, built on first use. No two graphs share a file name."""
 
     def encode(
@@ -80,18 +80,43 @@ class Network(Protocol):
 
     def graph(self, variant: Variant) -> Graph: ...
 
+    def cutting(self, track: Track) -> Cutting:
+        """How its architecture cuts, normalises and joins this track."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Networks that hear the same segments. Each stem is a weighted sum of what they give."""
+
+    networks: tuple[Network, ...]
+    shares: Samples  # [network, the networks' stem]
+    stems: tuple[str, ...]  # for each of the networks' stems, the model's stem that it goes into
+
 
 @dataclass(frozen=True)
 class Model:
-    """A bag of networks. Each stem is the weighted sum of what the networks give for it."""
+    """Each stage separates what the stages before it have left of the mix."""
 
     name: str
-    networks: tuple[Network, ...]
-    shares: Samples  # [network, stem]; each column adds up to 1
+    identity: str  # changes with whatever in the model's files changes the stems
+    stems: tuple[str, ...]
+    stages: tuple[Stage, ...]
+    residual_stem: str  # the one that can be had as the mix less all the others
+
+    @classmethod
+    def of_stage(cls, name: str, identity: str, stage: Stage, rest: str = "") -> Self:
+        """Networks that give one stem get a second one, `rest`, for the remainder of the mix."""
+        stems = stage.stems
+        if len(stems) == 1:
+            usual = {"vocals": "instrumental", "other": "rest"}.get(stems[0].casefold(), "other")
+            stems = (*stems, rest or usual)
+            return cls(name, identity, stems, (stage,), stems[1])
+        residual = next((stem for stem in stems if stem.casefold() == "other"), stems[-1])
+        return cls(name, identity, stems, (stage,), residual)
 
     @property
-    def stems(self) -> tuple[str, ...]:
-        return self.networks[0].stems
+    def networks(self) -> tuple[Network, ...]:
+        return tuple(network for stage in self.stages for network in stage.networks)
 
     @property
     def sample_rate(self) -> int:
@@ -99,4 +124,5 @@ class Model:
 
     @property
     def segment_length(self) -> int:
+        """Of the first stage."""
         return self.networks[0].segment_length

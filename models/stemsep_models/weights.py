@@ -15,7 +15,10 @@ Tensor = NDArray[np.float64]
 
 class DamagedFile(ModelError):
     def __init__(self, path: Path, cause: object) -> None:
-        super().__init__(f"{path} is damaged ({cause}); delete it and get it again.")
+        super().__init__(path, str(cause))  # pickle calls the class with these
+
+    def __str__(self) -> str:
+        return "{} is damaged ({}); delete it and get it again.".format(*self.args)
 
 
 def checksum_path(path: Path) -> Path:

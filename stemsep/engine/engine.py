@@ -1,28 +1,29 @@
 """Separates a mix: resample, cut, network, overlap-add, resample back, residual."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 from threading import Event, Lock
+from typing import TypeVar
 
 import numpy as np
 
 from stemsep.backends.chain import MAX_WIDTH, Chain
 from stemsep.engine.mix import Mix
-from stemsep.engine.models import Models, model_errors, residual_stem
+from stemsep.engine.models import Models, model_errors, takes_remainder
 from stemsep.engine.ordered import in_order
 from stemsep.engine.resample import resample, resampled_frames
-from stemsep.engine.segments import Grid, Segment, cut, overlap_add
-from stemsep.errors import raise_if_cancelled
+from stemsep.engine.segments import Backlog, cut, overlap_add
 from stemsep.progress import Watcher
 from stemsep.settings.options import Runtime, Separation
-from stemsep.system.locks import POLL
-from stemsep_models import Model, Samples
+from stemsep.system.locks import holding
+from stemsep_models import Model, Samples, Stage
+from stemsep_models.cutting import Cutting, Segment, Track
 
-MAX_SHIFT = 0.5  # seconds
+Task = TypeVar("Task")
 
 
 @dataclass
@@ -57,60 +58,74 @@ class Engine:
     def separate(self, request: Request) -> Generator[Samples, None, None]:
         """Give blocks [stem, 2, time] at the mix's rate, as long as the mix in all."""
         mix, model, separation = request.mix, request.model, request.separation
-        passes = max(separation.shifts, 1)
-        grid = Grid(
-            frames=resampled_frames(mix.frames, mix.sample_rate, model.sample_rate),
-            length=model.segment_length,
-            stride=int((1 - separation.overlap) * model.segment_length),
-            delays=tuple(int(MAX_SHIFT * model.sample_rate) * i // passes for i in range(passes)),
-        )
-        stop = Event()
-        with (
-            ThreadPoolExecutor(MAX_WIDTH + 1, "segment") as pool,
-            closing(self._tasks(request, grid, stop)) as tasks,
-        ):
-            try:
-                results = in_order(tasks, pool, lambda: self.chain.width, request.watcher.cancel)
-                blocks = overlap_add(results, grid)
-                blocks = resample(blocks, model.sample_rate, mix.sample_rate, mix.frames)
-                if separation.residual != "none":
-                    blocks = _with_residual(blocks, mix, model.stems.index(residual_stem(model)))
-                yield from _reported(blocks, request)
-            finally:
-                stop.set()
+        frames = resampled_frames(mix.frames, mix.sample_rate, model.sample_rate)
+        # The default overlap is Demucs's, and stands for whatever is a model's own.
+        overlap = None if separation.overlap == Separation.overlap else separation.overlap
+        track = Track(frames, mix.level.mean, mix.level.deviation, overlap, separation.shifts)
+        with ThreadPoolExecutor(MAX_WIDTH + 1, "segment") as pool, ExitStack() as on_exit:
+            run = _Run(self.chain, self._turn, request, track, pool, on_exit)
+            on_exit.callback(run.stop.set)
+            blocks = resample(mix.blocks(), mix.sample_rate, model.sample_rate, frames)
+            blocks = run.stages(model.stages, blocks)
+            blocks = resample(blocks, model.sample_rate, mix.sample_rate, mix.frames)
+            if takes_remainder(model, separation.residual):
+                blocks = _with_residual(blocks, mix, model.stems.index(model.residual_stem))
+            yield from _reported(blocks, request)
 
-    def _tasks(
-        self, request: Request, grid: Grid, stop: Event
-    ) -> Generator[Callable[[], tuple[Segment, Samples]], None, None]:
-        mix = request.mix
-        blocks = resample(mix.blocks(), mix.sample_rate, request.model.sample_rate, grid.frames)
-        while not self._turn.acquire(timeout=POLL):
-            raise_if_cancelled(request.watcher.cancel)
-        try:
-            request.watcher.report("separate", 0, mix.frames / mix.sample_rate)
-            for segment, samples in cut(blocks, grid, mix.level.mean):
-                yield partial(self._run_segment, request, grid, segment, samples, stop)
-        finally:
-            self._turn.release()
 
-    def _run_segment(
-        self, request: Request, grid: Grid, segment: Segment, samples: Samples, stop: Event
+@dataclass
+class _Run:
+    """One request's way through its model's stages, at the model's rate."""
+
+    chain: Chain
+    turn: "Lock"
+    request: Request
+    track: Track  # a later stage goes by the mix's level too, so that it need not wait
+    pool: Executor
+    on_exit: ExitStack
+    stop: Event = field(default_factory=Event)
+
+    def stages(self, stages: Sequence[Stage], blocks: Iterable[Samples]) -> Iterator[Samples]:
+        """The stems of the first stage, plus those that the later ones find in the rest."""
+        if len(stages) == 1:
+            return self._stage(stages[0], blocks)
+        heard, found = Backlog(), Backlog()
+        first = found.keeping(self._stage(stages[0], heard.keeping(blocks)))
+        rest = (heard.take(stems.shape[-1]) - stems.sum(axis=0) for stems in first)
+        return (stems + found.take(stems.shape[-1]) for stems in self.stages(stages[1:], rest))
+
+    def _stage(self, stage: Stage, blocks: Iterable[Samples]) -> Iterator[Samples]:
+        cutting = stage.networks[0].cutting(self.track)
+        tasks = (partial(self._segment, stage, cutting, *each) for each in cut(blocks, cutting))
+        if stage is self.request.model.stages[0]:
+            tasks = self.on_exit.enter_context(closing(self._in_turn(tasks)))
+        results = in_order(tasks, self.pool, lambda: self.chain.width, self.request.watcher.cancel)
+        return overlap_add(results, cutting)
+
+    def _in_turn(self, tasks: Iterable[Task]) -> Generator[Task, None, None]:
+        mix, watcher = self.request.mix, self.request.watcher
+        with holding(self.turn, watcher.cancel):
+            watcher.report("separate", 0, mix.frames / mix.sample_rate)
+            yield from tasks
+
+    def _segment(
+        self, stage: Stage, cutting: Cutting, segment: Segment, part: Samples
     ) -> tuple[Segment, Samples]:
-        model, level = request.model, request.mix.level
-        kept = slice(grid.lead(segment), grid.lead(segment) + segment.stop - segment.start)
-        stems = np.zeros((len(model.stems), 2, kept.stop - kept.start), np.float32)
+        names = self.request.model.stems
+        stems = np.zeros((len(names), 2, segment.stop - segment.start), np.float32)
         # Digital silence stays silence, and costs nothing.
-        if not samples[:, kept.start + max(-segment.start, 0) : kept.stop].any():
+        first, _ = cutting.span(segment)
+        if not part[:, max(segment.start - first, 0) : max(segment.stop - first, 0)].any():
             return segment, stems
-        normalized = (samples - level.mean) / level.deviation
-        for network, shares in zip(model.networks, model.shares, strict=True):
+        samples = cutting.network_input(segment, part)
+        for network, shares in zip(stage.networks, stage.shares, strict=True):
             with model_errors():
-                estimate, backend = self.chain.run(network, normalized, stop)
-            request.backends[backend] += 1
+                estimate, backend = self.chain.run(network, samples, self.stop)
+            self.request.backends[backend] += 1
             for index in np.flatnonzero(shares):
-                restored = estimate[index, :, kept] * level.deviation + level.mean
-                stems[index] += shares[index] * restored
-        stems *= grid.fade(segment)
+                stem = cutting.kept(segment, estimate[index])
+                stems[names.index(stage.stems[index])] += shares[index] * stem
+        stems *= cutting.fade(segment)
         return segment, stems
 
 

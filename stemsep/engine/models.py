@@ -1,18 +1,19 @@
 """Finds models for the engine, and leaves out the networks that a job does not need."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 
 import numpy as np
 
-from stemsep.errors import ModelUnavailable, UsageError
+from stemsep.errors import ModelUnavailable, StemsepError, UsageError
 from stemsep.progress import Watcher
 from stemsep.settings.options import Residual
+from stemsep.system.child_process import run_in_child
 from stemsep.system.paths import cache_dir
 from stemsep_models import Model, ModelError, load_model, model_names
 
@@ -22,7 +23,8 @@ class Models:
 
     def __init__(self, repo: Path | None) -> None:
         folder = repo or os.environ.get("STEMSEP_MODEL_DIR")
-        self.repo = Path(folder).expanduser() if folder else None
+        # Unlike Path's, this leaves alone a ~name that is no user's.
+        self.repo = Path(os.path.expanduser(folder)) if folder else None  # noqa: PTH111
         self._loaded: dict[str, Model] = {}
         self._lock = Lock()
 
@@ -34,7 +36,9 @@ class Models:
         on_download = partial(watcher.report, "download")
         with self._lock, model_errors():
             if name not in self._loaded:
-                self._loaded[name] = load_model(name, cache_dir(), self.repo, on_download)
+                self._loaded[name] = load_model(
+                    name, cache_dir(), self.repo, on_download, _build_in_child
+                )
             return self._loaded[name]
 
 
@@ -46,20 +50,41 @@ def model_errors() -> Iterator[None]:
         raise ModelUnavailable(str(error)) from error
 
 
-def residual_stem(model: Model) -> str:
-    return "other" if "other" in model.stems else model.stems[-1]
+def _build_in_child(build: Callable[[], None], cancel: Event | None) -> None:
+    """Importing onnx would freeze a window, and a build's memory goes back when its child ends."""
+    try:
+        run_in_child(partial(_without_watcher, build), Watcher(cancel=cancel))
+    except StemsepError as error:
+        raise ModelError(
+            "The process that writes the network's graph died; memory may have run out."
+        ) from error
 
 
-def narrowed(model: Model, wanted: Collection[str], residual: Residual) -> Model:
-    """The part of a bag that gives the `wanted` stems. The others then hold just the remainder."""
+def _without_watcher(build: Callable[[], None], watcher: Watcher) -> None:
+    build()
+
+
+def takes_remainder(model: Model, residual: Residual) -> bool:
+    """Whether the residual stem is the mix less the others. It must be if no network gives it."""
+    return residual != "none" or all(model.residual_stem not in each.stems for each in model.stages)
+
+
+def select_networks(model: Model, wanted: Collection[str], residual: Residual) -> Model:
+    """The model with only the networks that give the `wanted` stems.
+
+    Its other stems then hold just the remainder, between them.
+    """
     if unknown := [stem for stem in wanted if stem not in model.stems]:
         raise UsageError(
             f"{model.name} has no stem named {unknown[0]!r}; choose from {', '.join(model.stems)}."
         )
     needed = set(wanted)
-    if residual != "none" and residual_stem(model) in needed:
+    if model.residual_stem in needed and takes_remainder(model, residual):
         # That stem is the mix less all the others, so its own network adds nothing.
-        needed = set(model.stems) - {residual_stem(model)}
-    used = np.flatnonzero(model.shares @ [stem in needed for stem in model.stems])
-    networks = tuple(model.networks[index] for index in used)
-    return replace(model, networks=networks, shares=model.shares[used])
+        needed = set(model.stems) - {model.residual_stem}
+    *earlier, last = model.stages
+    while earlier and needed.isdisjoint(last.stems):
+        last = earlier.pop()
+    used = np.flatnonzero(last.shares @ [stem in needed for stem in last.stems])
+    last = replace(last, networks=tuple(last.networks[i] for i in used), shares=last.shares[used])
+    return replace(model, stages=(*earlier, last))

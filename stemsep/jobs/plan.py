@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stemsep.engine.models import Models, narrowed
+from stemsep.engine.models import Models, select_networks
 from stemsep.errors import StemsepError, raise_if_cancelled
 from stemsep.jobs.inputs.tracks import Track
 from stemsep.jobs.job import Job, Result
@@ -53,10 +53,10 @@ class _Planner:
     ) -> None:
         exporter = exporter_for(settings.output)
         files = exporter.files(model.stems)
-        narrowed(model, set().union(*files.values()), "none")  # refuses an unknown stem
+        select_networks(model, set().union(*files.values()), "none")  # refuses an unknown stem
         self._template = Template(exporter.filename, list(files), exporter.extension)
         self._separation = replace(settings.separation, model=model.name)
-        self._weights = "-".join(network.weights_hash[:12] for network in model.networks)
+        self._weights = model.identity
         self._settings, self._records, self._force = settings, records, force
         self._cancel = watcher.cancel
         self.sources: set[str] = set()

@@ -9,7 +9,7 @@ from stemsep.audio.decode.source import SourceInfo, open_source
 from stemsep.audio.encode.pcm import SampleDepth
 from stemsep.engine.engine import Engine, Request
 from stemsep.engine.mix import Level, Mix
-from stemsep.engine.models import narrowed
+from stemsep.engine.models import select_networks
 from stemsep.jobs.job import Job
 from stemsep.progress import Watcher
 from stemsep.store.fingerprint import Fingerprint, fingerprint_source
@@ -39,7 +39,7 @@ def fill_entry(
 ) -> Separated:
     """Decode and separate a job's source. If some stems are `wanted`, only those are valid."""
     model = engine.models.load(job.separation.model, watcher)
-    model = narrowed(model, wanted or model.stems, job.separation.residual)
+    model = select_networks(model, wanted or model.stems, job.separation.residual)
     engine.chain.start(model.networks)
     fingerprint, level = fingerprint_source(job.source, watcher.cancel), Level()
 

@@ -15,10 +15,10 @@ from stemsep.backends.amd.store import Entry
 from stemsep.backends.scope import Scope
 from stemsep.errors import StemsepError, UsageError
 from stemsep.system.paths import cache_dir
-from stemsep_models import Model
+from stemsep_models import Model, Stage
 from tests.doubles.toy import Toy
 
-MODEL = Model("toy", (Toy(),), np.ones((1, 4), np.float32))
+MODEL = Model.of_stage("toy", "", Stage((Toy(),), np.ones((1, 4), np.float32), Toy.stems))
 
 
 def cache_program(graph_of=None, **changes):

@@ -36,7 +36,7 @@ class ToyGraph:
         self.input_shapes = {"wave": (1, 2, LENGTH)}
         self.output_shapes = {"stems": (4, 2, LENGTH)}
 
-    def file(self):
+    def file(self, cancel=None):
         path = self.folder / "model.onnx"
         if not path.exists():
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stemsep.engine.resample import resample, resampled_frames
-from stemsep.engine.segments import Grid, cut, overlap_add
+from stemsep.engine.segments import cut, overlap_add
+from stemsep_models.htdemucs.cutting import DemucsCutting
 from tests.support.signals import match_db, music
 
 
@@ -21,11 +22,11 @@ def in_blocks(signal, size):
 )
 def test_cutting_and_adding_gives_the_signal_back(frames, length, overlap, delays, block):
     signal = music(frames)
-    grid = Grid(frames, length, max(int((1 - overlap) * length), 1), tuple(delays))
+    grid = DemucsCutting(frames, length, max(int((1 - overlap) * length), 1), tuple(delays))
 
     def faded():
-        for segment, samples in cut(in_blocks(signal, block), grid, padding=7):
-            kept = samples[:, grid.lead(segment) :][:, : segment.stop - segment.start]
+        for segment, part in cut(in_blocks(signal, block), grid):
+            kept = grid.kept(segment, grid.network_input(segment, part))
             yield segment, kept * grid.fade(segment)
 
     result = np.concatenate(list(overlap_add(faded(), grid)), axis=1)
@@ -34,11 +35,12 @@ def test_cutting_and_adding_gives_the_signal_back(frames, length, overlap, delay
 
 @given(frames=st.integers(1, 600), block=st.integers(1, 700))
 def test_segments_do_not_depend_on_the_block_size(frames, block):
-    signal, grid = music(frames), Grid(frames, 64, 48, (0, 21))
+    signal, grid = music(frames), DemucsCutting(frames, 64, 48, (0, 21), mean=7)
     padded = np.pad(signal, [(0, 0), (100, 100)], constant_values=7)
-    for segment, samples in cut(in_blocks(signal, block), grid, padding=7):
-        start = 100 + segment.start - grid.lead(segment)
-        np.testing.assert_array_equal(samples, padded[:, start : start + 64])
+    for segment, part in cut(in_blocks(signal, block), grid):
+        start = 100 + segment.start - (64 - (segment.stop - segment.start)) // 2
+        samples = grid.network_input(segment, part)
+        np.testing.assert_array_equal(samples, padded[:, start : start + 64] - 7)
 
 
 @given(

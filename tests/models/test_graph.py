@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -116,3 +118,13 @@ def test_a_graph_is_built_once_and_rebuilt_if_damaged(network):
     assert graph.file().stat().st_mtime_ns == built
     graph.file().write_bytes(whole[:100])
     assert graph.file().read_bytes() == whole
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".weights"])
+def test_damage_that_keeps_a_files_size_and_time_is_noticed(tiny_repo, tmp_path, suffix):
+    graph = load_model("htdemucs", tmp_path, tiny_repo).networks[0].graph(Variant("cpu"))
+    path = graph.file().with_suffix(suffix)
+    whole, times = path.read_bytes(), path.stat()
+    path.write_bytes(whole[:5000] + bytes([whole[5000] ^ 1]) + whole[5001:])
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert graph.file().with_suffix(suffix).read_bytes() == whole

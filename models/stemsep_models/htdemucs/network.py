@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stemsep_models.graph_files import cached_graph
+from stemsep_models.cutting import Cutting, Track
+from stemsep_models.graph_files import GraphCache
 from stemsep_models.htdemucs.config import Config
+from stemsep_models.htdemucs.cutting import OVERLAP, DemucsCutting
 from stemsep_models.model import Graph, Samples, Shapes, Variant
 from stemsep_models.weights import Weights
 
@@ -21,8 +25,8 @@ Decode = Callable[[Mapping[str, Samples]], Samples]
 
 
 class HTDemucs:
-    def __init__(self, weights: Weights, config: Config, graph_dir: Path) -> None:
-        self.weights, self.config, self.graph_dir = weights, config, graph_dir
+    def __init__(self, weights: Weights, config: Config, graphs: GraphCache) -> None:
+        self.weights, self.config, self.graphs = weights, config, graphs
         self.weights_hash = weights.sha256
         self.graph_version = GRAPH_VERSION
         self.stems = tuple(config.sources)
@@ -32,13 +36,22 @@ class HTDemucs:
     def graph(self, variant: Variant) -> Graph:
         return (BareGraph if variant.is_bare else WholeGraph)(self, variant)
 
-    def graph_file(self, ports: Graph, variant: Variant) -> Path:
-        def build() -> "onnx.ModelProto":
-            from stemsep_models.htdemucs.graph import build_graph  # onnx is slow to import
+    def cutting(self, track: Track) -> Cutting:
+        stride = int(
+            (1 - (OVERLAP if track.overlap is None else track.overlap)) * self.segment_length
+        )
+        delays = track.delays(self.sample_rate)
+        return DemucsCutting(
+            track.frames, self.segment_length, stride, delays, track.mean, track.deviation
+        )
 
-            return build_graph(self.weights, self.config, variant, ports)
+    def graph_file(self, ports: Graph, variant: Variant, cancel: Event | None) -> Path:
+        return self.graphs.file(self, variant, partial(self._build, ports, variant), cancel)
 
-        return cached_graph(self.graph_dir, self, variant, build)
+    def _build(self, ports: Graph, variant: Variant) -> "onnx.ModelProto":
+        from stemsep_models.htdemucs.graph import build_graph  # onnx is slow to import
+
+        return build_graph(self.weights, self.config, variant, ports)
 
 
 @dataclass(frozen=True)
@@ -56,8 +69,8 @@ class WholeGraph:
     def output_shapes(self) -> Shapes:
         return {"stems": (1, 2 * len(self.network.stems), self.network.segment_length)}
 
-    def file(self) -> Path:
-        return self.network.graph_file(self, self.variant)
+    def file(self, cancel: Event | None = None) -> Path:
+        return self.network.graph_file(self, self.variant, cancel)
 
     def encode(self, segment: Samples, inputs: Mapping[str, Samples]) -> Decode:
         inputs["wave"][0] = segment
@@ -83,8 +96,8 @@ class BareGraph:
             for name, shape in self.input_shapes.items()
         }
 
-    def file(self) -> Path:
-        return self.network.graph_file(self, self.variant)
+    def file(self, cancel: Event | None = None) -> Path:
+        return self.network.graph_file(self, self.variant, cancel)
 
     def encode(self, segment: Samples, inputs: Mapping[str, Samples]) -> Decode:
         # SciPy is slow to import.

@@ -1,0 +1,80 @@
+"""How a track is cut into overlapping segments, and how their results are faded together."""
+
+import heapq
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Samples = NDArray[np.float32]
+
+MAX_SHIFT = 0.5  # seconds
+
+
+@dataclass(frozen=True)
+class Track:
+    """What an architecture may know of a track, and of the user's wishes, to cut it."""
+
+    frames: int  # at the network's rate
+    mean: float = 0.0  # this and the next are of the channels' average
+    deviation: float = 1.0
+    overlap: float | None = None  # None leaves it to the model
+    shifts: int = 0
+
+    def delays(self, sample_rate: int) -> tuple[int, ...]:
+        passes = max(self.shifts, 1)
+        return tuple(int(MAX_SHIFT * sample_rate) * index // passes for index in range(passes))
+
+
+@dataclass(frozen=True, order=True)
+class Segment:
+    start: int  # of the part that is kept; negative where it begins before the track
+    stop: int
+    first: int  # the start of the first segment in the same pass
+
+
+@dataclass(frozen=True)
+class Cutting(ABC):
+    """Where the segments of a track lie. Each of `delays` is one pass over the whole track."""
+
+    frames: int
+    length: int
+    stride: int
+    delays: tuple[int, ...] = (0,)
+
+    def __iter__(self) -> Iterator[Segment]:
+        return heapq.merge(*map(self._pass, self.delays))
+
+    def _pass(self, delay: int) -> Iterator[Segment]:
+        for start in range(-delay, self.frames, self.stride):
+            yield Segment(start, min(start + self.length, self.frames), -delay)
+
+    @abstractmethod
+    def span(self, segment: Segment) -> tuple[int, int]:
+        """The part of the track that a segment is made from. It reaches back a length at most."""
+
+    @abstractmethod
+    def network_input(self, segment: Segment, part: Samples) -> Samples:
+        """The segment's `span` of the track, padded and normalised to [2, length]."""
+
+    @abstractmethod
+    def kept(self, segment: Segment, stem: Samples) -> Samples:
+        """One stem of the network's answer, from `start` to `stop`, at the track's level."""
+
+    @abstractmethod
+    def window(self, is_first: bool) -> Samples:
+        """How much each frame of a segment counts against other segments. All are above 0."""
+
+    def fade(self, segment: Segment) -> Samples:
+        """Weights for a segment's result. Over all segments they add up to 1 at every frame."""
+        windows = self.window(False), self.window(True)
+        reach = (self.length - 1) // self.stride * self.stride
+        total = np.zeros(self.length + 2 * reach, np.float32)
+        for offset in range(-reach, reach + 1, self.stride):
+            if segment.first <= (start := segment.start + offset) < self.frames:
+                total[reach + offset :][: self.length] += windows[start == segment.first]
+        size = segment.stop - segment.start
+        total *= len(self.delays)
+        return windows[segment.start == segment.first][:size] / total[reach : reach + size]
