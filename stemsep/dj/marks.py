@@ -6,7 +6,7 @@ Times are seconds from the first sample that our decoder gives, unless a name sa
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -92,6 +92,12 @@ class Grid:
         return cls((GridMarker(downbeat, bpm),))
 
     @classmethod
+    def from_markers(cls, markers: Iterable[GridMarker]) -> "Grid | None":
+        """In any order. Of two at one time the last counts, and with none there is no grid."""
+        by_time = {round(marker.seconds, 4): marker for marker in markers}
+        return cls(tuple(by_time[time] for time in sorted(by_time))) if by_time else None
+
+    @classmethod
     def from_beats(cls, times: Sequence[float], tolerance: float = 0.0005) -> "Grid":
         """Few markers that put a beat within `tolerance` of each time. The first is a downbeat."""
         if len(times) < 2 or any(a >= b for a, b in pairwise(times)):
@@ -158,6 +164,15 @@ class Grid:
         spans = (round((b.seconds - a.seconds) / a.period) for a, b in pairwise(self.markers))
         return tuple(accumulate((max(span, 1) for span in spans), initial=0))
 
+    def from_downbeat(self) -> "Grid":
+        """For programs that count bars from the first marker: the same, with that on a downbeat."""
+        first = self.markers[0].moved(1 - self.markers[0].beat)
+        if first.seconds >= 0:
+            return Grid((first, *self.markers[1:]))
+        start = self.first_downbeat
+        later = tuple(each for each in self.markers if each.seconds > start)
+        return Grid((GridMarker(start, self.markers[-len(later) - 1].bpm), *later))
+
     def shifted(self, seconds: float) -> "Grid":
         """A marker that falls before the track's start moves on to its first beat after it."""
         markers = [replace(each, seconds=each.seconds + seconds) for each in self.markers]
@@ -195,6 +210,11 @@ class Marks:
         markers = tuple(GridMarker(**each) for each in values.get("grid", ()))
         cues = tuple(Cue(**each) for each in values.get("cues", ()))
         return cls(Grid(markers) if markers else None, cues)
+
+
+def color_text(rgb: int) -> str:
+    """Any alpha above the three bytes is dropped."""
+    return f"#{rgb & 0xFFFFFF:06X}"
 
 
 def _check_time(seconds: float) -> float:

@@ -1,0 +1,79 @@
+"""How much later a track's music starts in each DJ program than in our gapless decoder.
+
+Lossy encoders put silence before the music, and each program skips a different part of it.
+"""
+
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+from stemsep.audio.containers import mp4, mpeg, sniff
+from stemsep.errors import BadInput
+
+# What each program plays that we skip. docs/dj-programs.md says how sure each row is.
+_PLAYED = {
+    "traktor": ("mp3_header", "mp3_delay"),
+    "rekordbox": ("mp3_delay", "aac_priming", "stem_priming"),
+    "serato": ("mp3_header", "mp3_delay"),
+    "mixxx": ("mp3_delay", "stem_priming"),
+}
+
+
+class LeadIn(NamedTuple):
+    """The seconds that our decoder skips before a file's music."""
+
+    codec: Literal["mp3", "aac", "other"] = "other"
+    mp3_header: float = 0  # a silent frame that holds facts about the file
+    mp3_delay: float = 0  # the encoder's and the decoder's
+    aac_priming: float = 0
+    stem_priming: float = 0
+
+    def played_by(self, program: str) -> float:
+        """Add it to a time of ours to get that program's."""
+        return float(sum(getattr(self, part) for part in _PLAYED.get(program, ())))
+
+
+def lead_in(path: Path) -> LeadIn:
+    """Raises BadInput if the file cannot be read."""
+    try:
+        with path.open("rb") as file:
+            demuxer, start = sniff.container(file)
+            if demuxer == "mov":
+                return _mp4_lead_in(file, start)
+            first = None if demuxer else sniff.first_mpeg_frame(file, start, path.stat().st_size)
+            return LeadIn() if first is None else _mp3_lead_in(file, first)
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read: {error.strerror or error}.") from error
+
+
+def _mp3_lead_in(file: BinaryIO, first: int) -> LeadIn:
+    from stemsep.audio.decode.mpeg_reader import MpegReader
+
+    file.seek(first)
+    data = file.read(2048)
+    frame = mpeg.parse_frame(data[:4])
+    assert frame is not None
+    header = frame.samples if mpeg.parse_info(data[: frame.size]) else 0
+    delay = MpegReader(file, first).delay
+    return LeadIn("mp3", header / frame.sample_rate, delay / frame.sample_rate)
+
+
+def _mp4_lead_in(file: BinaryIO, start: int) -> LeadIn:
+    import av
+
+    from stemsep.audio.decode.container_reader import open_container, stem_priming
+
+    is_stem_file = mp4.has_stem_box(file)
+    try:
+        with open_container(sniff.view(file, start), "mov") as container:
+            stream = container.streams.audio[0]
+            if not (codec := stream.codec_context) or not codec.sample_rate:
+                return LeadIn()
+            if is_stem_file:
+                return LeadIn(stem_priming=stem_priming(stream) / codec.sample_rate)
+            if codec.name != "aac":
+                return LeadIn()
+            # An edit list starts the packets before 0; an iTunes tag starts the music after it.
+            ticks = (stream.start_time or 0) - (next(container.demux(stream)).pts or 0)
+            return LeadIn("aac", aac_priming=max(float(ticks * (stream.time_base or 0)), 0))
+    except (av.FFmpegError, UnicodeError, IndexError, StopIteration):
+        return LeadIn()  # the decoder will name the damage

@@ -1,0 +1,1 @@
+"""Serato's crates, and the tags in which it keeps cues and grids."""

@@ -1,0 +1,117 @@
+"""Cues and grids in an audio file's own tags, as Serato writes them and Mixxx imports them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from stemsep.audio.containers import sniff
+from stemsep.dj.clocks import lead_in
+from stemsep.dj.marks import Marks
+from stemsep.dj.serato import markers
+from stemsep.errors import BadInput
+
+log = logging.getLogger(__name__)
+
+CUES, OLD_CUES, GRID = "Serato Markers2", "Serato Markers_", "Serato BeatGrid"
+_MIME = "application/octet-stream"
+_MP3_JUNK = 1 << 16
+_MP4 = "----:com.serato.dj:"
+# These two have no place for bytes, so they hold a whole ID3 object in base64.
+_WRAPPED = {
+    "flac": {CUES: "SERATO_MARKERS_V2", GRID: "SERATO_BEATGRID"},
+    "mov": {CUES: f"{_MP4}markersv2", OLD_CUES: f"{_MP4}markers", GRID: f"{_MP4}beatgrid"},
+}
+
+
+def read_marks(path: Path) -> Marks:
+    """On our decoder's clock. They are empty if the file has none, or none that can be read."""
+    try:
+        marks = stored_marks(path)
+        return marks and marks.shifted(-lead_in(path).played_by("serato"))
+    except (BadInput, OSError, ValueError) as error:
+        log.info("No cues are taken from %s: %s", path, error)
+        return Marks()
+
+
+def stored_marks(path: Path) -> Marks:
+    """On Serato's clock. Raises BadInput if they are damaged, or OSError."""
+    with _opened(path) as (kind, audio):
+        found = _payloads(kind, audio)
+        cues = markers.read_cues(found[CUES]) if CUES in found else []
+        if OLD_CUES in found:
+            cues = markers.with_old_cues(cues, found[OLD_CUES], in_mp4=kind == "mov")
+        return Marks(markers.read_grid(found[GRID]) if GRID in found else None, tuple(cues))
+
+
+def has_marks(path: Path) -> bool:
+    """Whether the tags are there, even if a DJ has deleted every cue in them."""
+    with _opened(path) as (kind, audio):
+        return bool(_payloads(kind, audio))
+
+
+def write_marks(path: Path, marks: Marks) -> None:
+    """Add them to a file that has none. The cues are those that `markers.on_pads` gives."""
+    from mutagen import id3
+
+    payloads = {CUES: markers.cue_bytes(marks.cues)}
+    if marks.grid:
+        payloads[GRID] = markers.grid_bytes(marks.grid)
+    with _opened(path) as (kind, audio):
+        if audio is None:
+            raise BadInput(f"{path} is of a kind that cannot hold Serato's cues.")
+        if audio.tags is None:
+            audio.add_tags()
+        for name, data in payloads.items():
+            if kind in _WRAPPED:
+                text = markers.to_base64(_wrapping(name) + data)
+                audio[_WRAPPED[kind][name]] = [text.decode() if kind == "flac" else text]
+            else:
+                frames: Any = id3.Frames
+                audio.tags.add(frames["GEOB"](encoding=0, mime=_MIME, desc=name, data=data))
+        if kind in _WRAPPED:
+            audio.save()
+        else:
+            audio.tags.update_to_v23()  # as our other tags are
+            audio.save(v2_version=3)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[str, Any]]:
+    """The kind of file, and mutagen's view of it: None for a kind without Serato's tags."""
+    import mutagen
+    from mutagen import aiff, flac, mp3, mp4, wave
+
+    readers = {"flac": flac.FLAC, "mov": mp4.MP4, "aiff": aiff.AIFF, "wav": wave.WAVE}
+    try:
+        kind, audio = "", None
+        if path.is_file():
+            with path.open("rb") as file:
+                demuxer, start = sniff.container(file)
+                is_mp3 = not demuxer and sniff.first_mpeg_frame(file, start, _MP3_JUNK) is not None
+            kind = "mp3" if is_mp3 else demuxer or ""
+        if reader := {**readers, "mp3": mp3.MP3}.get(kind):
+            audio = reader(path)
+        yield kind, audio
+    except (mutagen.MutagenError, ValueError, OverflowError) as error:
+        if isinstance(cause := error.__cause__ or error.__context__, OSError) and cause.errno:
+            raise cause from None  # a full disk must look like one
+        raise BadInput(f"The Serato tags of {path} cannot be read: {error}.") from error
+
+
+def _payloads(kind: str, audio: Any) -> dict[str, bytes]:
+    tags = (audio and audio.tags) or {}
+    if kind not in _WRAPPED:
+        frames = {name: tags.get(f"GEOB:{name}") for name in (CUES, OLD_CUES, GRID)}
+        return {name: frame.data for name, frame in frames.items() if frame and frame.data}
+    found = {}
+    for name, field in _WRAPPED[kind].items():
+        for text in tags.get(field, ())[:1]:
+            data = markers.from_base64(text.encode() if isinstance(text, str) else text)
+            found[name] = data.removeprefix(_wrapping(name))
+    return {name: data for name, data in found.items() if data}
+
+
+def _wrapping(name: str) -> bytes:
+    return f"{_MIME}\0\0{name}\0".encode()
