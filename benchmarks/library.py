@@ -23,12 +23,12 @@ import psutil
 from benchmarks.measure import measure
 from stemsep.audio.tags import Tags, write_tags
 from stemsep.backends import bench
-from stemsep.engine.engine import Engine
 from stemsep.jobs.batch import Listener, run_batch
 from stemsep.jobs.inputs.tracks import find_tracks
 from stemsep.jobs.job import Job
 from stemsep.jobs.plan import Step, plan
 from stemsep.jobs.resume import recipes
+from stemsep.jobs.scheduler import Scheduler
 from stemsep.progress import Watcher
 from stemsep.settings.file import Settings, load_settings
 from stemsep.store.fingerprint import fingerprint_source
@@ -57,8 +57,8 @@ def use_tiny_models(work: Path, frames: int) -> Path:
     return clip
 
 
-def planned(library: Path, settings: Settings, engine: Engine) -> list[Step]:
-    return plan(find_tracks([library], settings.out), settings, engine.models, Watcher())
+def planned(library: Path, settings: Settings, scheduler: Scheduler) -> list[Step]:
+    return plan(find_tracks([library], settings.out), settings, scheduler.engine.models, Watcher())
 
 
 def mark_finished(jobs: list[Job], stem_file: Path) -> None:
@@ -87,8 +87,8 @@ def planning(work: Path, tracks: int) -> None:
         dry = measure([*command, "--dry-run"])
         by_tags = measure([*command, "--dry-run", "--filename", "{artist}/{track}/{stem}.{ext}"])
         settings = load_settings({"out": out})
-        with Engine(settings.runtime, print) as engine:
-            mark_finished(planned(library, settings, engine), stem_file)
+        with Scheduler(settings.runtime, print) as scheduler:
+            mark_finished(planned(library, settings, scheduler), stem_file)
         started = time.perf_counter()
         run = subprocess.run(command, capture_output=True, text=True, check=True)
         skipping = time.perf_counter() - started
@@ -140,14 +140,14 @@ def busy(work: Path, tracks: int, song: Path, choices: dict[str, str]) -> None:
     library = make_library(song, work / "music", tracks)
     settings = load_settings({"out": work / "stems"} | choices)
     clip = make_library(audio_files.write(work / "a.wav", audio_files.music(100)), work / "clip", 1)
-    with Engine(settings.runtime, print) as engine:
-        network = engine.models.load(settings.separation.model, Watcher()).networks[0]
+    with Scheduler(settings.runtime, print) as scheduler:
+        network = scheduler.engine.models.load(settings.separation.model, Watcher()).networks[0]
         alone = next(bench.measure(network, settings.runtime)).segment_seconds
         # Or the wait for the model to load would count as work.
-        run_batch(planned(clip, settings, engine), engine, Listener())
-        engine.chain.run = clock = BusyClock(engine.chain.run)
+        run_batch(planned(clip, settings, scheduler), scheduler, Listener())
+        scheduler.engine.chain.run = clock = BusyClock(scheduler.engine.chain.run)
         started = time.perf_counter()
-        results = run_batch(planned(library, settings, engine), engine, Listener())
+        results = run_batch(planned(library, settings, scheduler), scheduler, Listener())
         seconds = time.perf_counter() - started
     if errors := [result.error for result in results if result.error]:
         sys.exit(errors[0])

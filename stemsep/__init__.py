@@ -3,16 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from stemsep.errors import Cancelled, StemsepError
+from stemsep.errors import (
+    BackendUnavailable,
+    BadInput,
+    Cancelled,
+    ModelUnavailable,
+    NoSpace,
+    StemsepError,
+)
 from stemsep.progress import Progress
 from stemsep.settings.options import Output, Runtime, Separation
 
 if TYPE_CHECKING:
     from stemsep.jobs.job import Result
-    from stemsep.separator import Separator
+    from stemsep.separator import Separator, list_models
+
+    __version__: str
 
 __all__ = [
+    "BackendUnavailable",
+    "BadInput",
     "Cancelled",
+    "ModelUnavailable",
+    "NoSpace",
     "Output",
     "Progress",
     "Result",
@@ -20,11 +33,14 @@ __all__ = [
     "Separation",
     "Separator",
     "StemsepError",
+    "list_models",
 ]
 
 
 def __getattr__(name: str) -> object:
-    # These bring in NumPy, which `stemsep --help` must not wait for.
-    if name in ("Result", "Separator"):
+    # These are slow to import, and `stemsep --help` must not wait for them.
+    if name in ("Result", "Separator", "list_models"):
         return getattr(import_module("stemsep.separator"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("stemsep")
     raise AttributeError(f"module 'stemsep' has no attribute {name!r}")

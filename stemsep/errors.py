@@ -15,6 +15,10 @@ class BadInput(StemsepError):
     """One file or array cannot be used: it is missing, damaged, too long, or not audio."""
 
 
+class WouldReplace(StemsepError):
+    """Finished files are in the way, and the job asked to keep them."""
+
+
 class BackendUnavailable(StemsepError):
     """No back end is left to run the network, so later tracks would fail too."""
 
@@ -29,6 +33,10 @@ class DiskError(StemsepError):
 
 class NoSpace(DiskError):
     """The disk of the outputs or of the cache is full."""
+
+
+# What every later track would meet too, so that a whole run stops.
+STOPPING = (BackendUnavailable, DiskError, ModelUnavailable)
 
 
 class Cancelled(Exception):

@@ -1,6 +1,7 @@
 """The application around the window."""
 
 import gc
+import logging
 import signal
 import sys
 from pathlib import Path
@@ -51,6 +52,7 @@ def run(paths: list[Path]) -> int:
     ) -> None:
         """Without a hook, PyQt aborts the process, and the music and the queue with it."""
         sys.__excepthook__(kind, error, trace)
+        logging.getLogger(__name__).error("An unexpected error", exc_info=error)
         window.workspace.background.failed.emit(Problem.of(error))
 
     sys.excepthook = report

@@ -1,5 +1,6 @@
 """All slow work leaves the Qt thread through here."""
 
+import logging
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +10,7 @@ from typing import Any, TypeVar
 
 from PyQt6.QtCore import QObject
 
-from stemsep.errors import Cancelled, StemsepError
-from stemsep.jobs.batch import STOPPING
+from stemsep.errors import STOPPING, Cancelled, StemsepError
 from stemsep_gui.look.words import for_the_window
 from stemsep_gui.signals import Signal
 
@@ -99,6 +99,7 @@ class Background(QObject):
             except Cancelled:
                 pass
             except Exception as error:
+                logging.getLogger(__name__).info("A task failed", exc_info=True)
                 task.post(failed or self.failed.emit, Problem.of(error))
             self._posted.emit(partial(self._forget, task))
 

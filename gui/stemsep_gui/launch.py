@@ -8,9 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-USAGE = """usage: stemsep-gui [FILE ...]
+USAGE = """usage: stemsep-gui [--debug] [FILE ...]
 
-Opens the stemsep window, and adds the given tracks, folders and playlists to its queue."""
+Opens the stemsep window, and adds the given tracks, folders and playlists to its queue.
+--debug prints the log, with its tracebacks."""
 NO_QT = (
     "The stemsep window needs PyQt6. Install stemsep again with its gui extra; in its clone: "
     'pip install ".[gui]", or uv tool install ".[gui]"'
@@ -30,9 +31,11 @@ def main() -> int:
         return 1
     # NumPy multiplies no large matrices here, yet its threads would spin on every core at import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from stemsep.system.log import logging_to_file, take_debug_flag
     from stemsep_gui.app import run
 
-    return run([Path(argument).absolute() for argument in arguments])
+    with logging_to_file(debug=take_debug_flag(arguments)):
+        return run([Path(argument).absolute() for argument in arguments])
 
 
 def missing_library(error: str) -> str:

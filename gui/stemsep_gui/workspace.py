@@ -5,9 +5,8 @@ from functools import partial
 
 from PyQt6.QtCore import QObject, QTimer
 
+from stemsep.jobs.scheduler import sweep
 from stemsep.store import stem_cache
-from stemsep.store.stems import sweep_entries
-from stemsep.system.staging import sweep
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.look.words import counted
 from stemsep_gui.preferences import Preferences
@@ -45,13 +44,13 @@ class Workspace(QObject):
         self._save_timer.setSingleShot(True)
         self._save_timer.timeout.connect(self._save)
         self.model.edited.connect(self._save_soon)
+        self.runner.warned.connect(self.background.failed)
         self.runner.settled.connect(self._trim_store)
         self.runner.settled.connect(lambda: self.intake.describe())
 
     def start(self) -> None:
         self.background.run(lambda task: saved.read_queue(), self._restore, self._start_unsaved)
         self.background.run(lambda task: sweep())
-        self.background.run(lambda task: sweep_entries())
         if self.preferences.problem:
             self.background.failed.emit(Problem(self.preferences.problem))
 

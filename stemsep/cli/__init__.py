@@ -22,11 +22,17 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        from stemsep.cli.app import app  # in here, since Ctrl-C may come during the imports
-
-        app(arguments, prog_name="stemsep")  # given None, it expands wildcards on Windows
+        _run(arguments)
     except StemsepError as error:
         say(str(error), "error")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except (KeyboardInterrupt, Cancelled):
         sys.exit(INTERRUPTED)
+
+
+def _run(arguments: list[str] | None) -> None:
+    from stemsep.cli.app import app  # in here, since Ctrl-C may come during the imports
+    from stemsep.system.log import logging_to_file, take_debug_flag
+
+    with logging_to_file(debug=take_debug_flag(sys.argv if arguments is None else arguments)):
+        app(arguments, prog_name="stemsep")  # given None, it expands wildcards on Windows

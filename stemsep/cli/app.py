@@ -54,5 +54,8 @@ def common(
     version: bool = typer.Option(
         False, "--version", callback=show_version, is_eager=True, help="Show the version and exit."
     ),
+    debug: bool = typer.Option(  # `main` acts on it
+        False, "--debug", help="With any command: print the log, with its tracebacks."
+    ),
 ) -> None:
     pass

@@ -1,37 +1,49 @@
 """Plans and runs tracks for a command, and shows how it goes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from stemsep.cli import results as tell
 from stemsep.cli.console import say
 from stemsep.cli.display import BatchDisplay, Display
 from stemsep.cli.interrupts import interruptible
-from stemsep.engine.engine import Engine
-from stemsep.errors import StemsepError
-from stemsep.jobs.batch import STOPPING, Listener, run_batch
-from stemsep.jobs.disks import estimated_size, size_text, space_warning
+from stemsep.errors import STOPPING, StemsepError
+from stemsep.jobs.batch import Listener, run_batch
 from stemsep.jobs.inputs.tracks import Track
 from stemsep.jobs.job import Job, Result
-from stemsep.jobs.plan import Step, plan
-from stemsep.jobs.run import foresee
+from stemsep.jobs.outputs.sizes import added_size
+from stemsep.jobs.plan import Step, dry_run, plan
+from stemsep.jobs.scheduler import Scheduler
 from stemsep.progress import Watcher
 from stemsep.settings.file import Settings
+from stemsep.system.disks import size_text, space_warning
 
 
-@dataclass(frozen=True)
 class Run:
-    settings: Settings
-    engine: Engine
-    force: bool = False
-    as_json: bool = False
-    verbose: bool = False
+    """Keeps the scheduler, with its model and workers, for as long as its `with` block."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        force: bool = False,
+        as_json: bool = False,
+        verbose: bool = False,
+    ) -> None:
+        self.settings, self.force, self.as_json, self.verbose = settings, force, as_json, verbose
+        self.scheduler = Scheduler(settings.runtime, say)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.scheduler.close()
 
     def plan(self, tracks: Sequence[Track]) -> list[Step]:
         with Display(self.settings.separation.model) as display:
-            models = self.engine.models
+            models = self.scheduler.engine.models
             return plan(tracks, self.settings, models, Watcher(display), force=self.force)
 
     def separate(self, tracks: Sequence[Track]) -> list[Result]:
@@ -55,13 +67,13 @@ class Run:
 
     def preview(self, tracks: Sequence[Track]) -> list[Result]:
         """Show the plan, and return the results that are known without running it."""
-        steps = [foresee(step) if isinstance(step, Job) else step for step in self.plan(tracks)]
+        steps = [dry_run(step) if isinstance(step, Job) else step for step in self.plan(tracks)]
         for step in steps:
             tell.print_step(step, self.as_json)
         jobs = [step for step in steps if isinstance(step, Job)]
         results = [step for step in steps if isinstance(step, Result)]
         failed = sum(result.status == "failed" for result in results)
-        size = interruptible(partial(estimated_size, jobs))
+        size = interruptible(partial(added_size, jobs))
         say(
             f"{len(jobs)} to separate (about {size_text(size)}), {len(results) - failed} to skip, "
             f"{failed} that would fail. Nothing was written."
@@ -72,7 +84,7 @@ class Run:
     def _run(self, steps: Sequence[Step], results: list[Result]) -> None:
         jobs = [step for step in steps if isinstance(step, Job)]
         if len(jobs) > 1:
-            self._warn_of_space(interruptible(partial(estimated_size, jobs)))
+            self._warn_of_space(interruptible(partial(added_size, jobs)))
         with BatchDisplay([job.source for job in jobs]) as display:
 
             def finished(result: Result) -> None:
@@ -85,7 +97,7 @@ class Run:
                     tell.report(result, place)
 
             listener = Listener(finished, lambda job, now: display.update(job.source, now))
-            run_batch(steps, self.engine, listener)
+            run_batch(steps, self.scheduler, listener)
 
     def _warn_of_space(self, size: int) -> None:
         if warning := space_warning(self.settings.out, size):

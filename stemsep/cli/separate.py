@@ -36,14 +36,12 @@ def separate(
         raise UsageError("Name at least one track, as in: stemsep song.mp3")
 
     from stemsep.cli.batch import Run
-    from stemsep.engine.engine import Engine
     from stemsep.jobs.inputs.tracks import find_tracks
 
-    with Engine(settings.runtime, say) as engine:
+    with Run(settings, force=force, as_json=as_json, verbose=verbose) as run:
         tracks = find_tracks(paths, settings.out)
         if not tracks:
             raise StemsepError(f"There are no tracks in {', '.join(map(str, paths))}.")
-        run = Run(settings, engine, force=force, as_json=as_json, verbose=verbose)
         results = run.preview(tracks) if dry_run else run.separate(tracks)
     raise typer.Exit(int(any(result.status == "failed" for result in results)))
 
@@ -65,14 +63,12 @@ def watch(
         raise UsageError(f"Cannot watch {folder}: there is no such folder.")
 
     from stemsep.cli.batch import Run
-    from stemsep.engine.engine import Engine
     from stemsep.jobs.inputs.watch import watch_folder
 
     with (
-        Engine(settings.runtime, say) as engine,
+        Run(settings, as_json=as_json, verbose=verbose) as run,
         closing(watch_folder(folder, settings.out, Event())) as arrivals,
     ):
-        run = Run(settings, engine, as_json=as_json, verbose=verbose)
         run.plan([])  # a wrong option or a missing model shows now, not with the first track
         say(f"Watching {folder}; stems go to {settings.out}. Ctrl-C stops.")
         for tracks in arrivals:

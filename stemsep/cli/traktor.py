@@ -82,7 +82,6 @@ def convert(
     from stemsep.cli.batch import Run
     from stemsep.cli.interrupts import interruptible
     from stemsep.dj.traktor.collection import read_collection
-    from stemsep.engine.engine import Engine
     from stemsep.jobs.library.conversion import Destination, plan_conversion
     from stemsep.jobs.library.playlist_export import write_playlists
 
@@ -94,8 +93,7 @@ def convert(
     if not conversion.tracks:
         raise StemsepError(f"The chosen playlists of {collection.path} hold no tracks to convert.")
     say(f"Reading {collection.path}. Traktor will look for the Stem files in {conversion.location}")
-    with Engine(settings.runtime, say) as engine:
-        run = Run(settings, engine, force=force, as_json=as_json, verbose=verbose)
+    with Run(settings, force=force, as_json=as_json, verbose=verbose) as run:
         results = (run.preview if dry_run else run.separate)(conversion.tracks)
     failed = [result.status == "failed" for result in results]
     if not dry_run and not all(failed):

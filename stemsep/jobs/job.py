@@ -1,4 +1,4 @@
-"""A job and its result, as plain data."""
+"""What passes between plan, render and publish. All of it is plain data, and pickles."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +10,7 @@ from stemsep.settings.options import Output, Separation
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """All that `run_job` needs to know of one track. `plan` makes these."""
+    """One track with the names of its files, as `plan` gives it."""
 
     source: Path
     folder: Path
@@ -19,11 +19,34 @@ class Job:
     output: Output = field(default_factory=Output)
     weights: str = ""  # tells models of the same name apart
     force: bool = False
-    known_tags: Tags = field(default_factory=Tags)  # for a Stem file, where the source lacks them
+    known_tags: Tags = field(default_factory=Tags)  # for those that the source lacks
+    keep_stems: bool = False  # in the stem cache, to be played and exported again
+    keep_finished: bool = False  # raise WouldReplace, even for files that stemsep wrote
 
     @property
     def outputs(self) -> dict[str, Path]:
         return {stem: self.folder / name for stem, name in self.names.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RenderTask:
+    """The part of a job that decides what its files hold, without their names or folder."""
+
+    source: Path
+    separation: Separation = field(default_factory=Separation)
+    output: Output = field(default_factory=Output)
+    known_tags: Tags = field(default_factory=Tags)
+    keep_as: str | None = None  # the name under which the stem cache has, or is to get, its stems
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rendered:
+    """What `render` says of the files that it wrote."""
+
+    digests: dict[str, str]  # of each file's audio, by stem
+    gain: float
+    backends: list[str]
+    warnings: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)

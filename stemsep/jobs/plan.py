@@ -1,18 +1,19 @@
 """Gives each track its own names, and settles those that are finished."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from stemsep.engine.models import Models, select_networks
-from stemsep.errors import StemsepError, raise_if_cancelled
+from stemsep.errors import BadInput, StemsepError, raise_if_cancelled
 from stemsep.jobs.inputs.tracks import Track
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.naming import Template, marks
 from stemsep.jobs.outputs.formats import already_separated, exporter_for
-from stemsep.jobs.resume import Survey
+from stemsep.jobs.resume import ExistingFiles
 from stemsep.progress import Watcher
 from stemsep.settings.file import Settings
+from stemsep.store.fingerprint import fingerprint_source, stamp
 from stemsep.store.records import Record, Records, open_records
 from stemsep.system.spelling import fold
 from stemsep_models import Model
@@ -47,6 +48,43 @@ def plan(
     return [steps[index] for index in range(len(tracks))]
 
 
+def plan_track(
+    track: Track,
+    settings: Settings,
+    model: Model,
+    under_way: Iterable[Job],
+    watcher: Watcher,
+    *,
+    force: bool = False,
+) -> Step:
+    """`plan` for one track. It avoids the names of the jobs under way, and raises a failure."""
+    with open_records() as records:
+        planner = _Planner(settings, model, records, watcher, force)
+        planner.sources.add(fold(source := os.path.realpath(track.path)))
+        others = (job for job in under_way if os.path.realpath(job.source) != source)
+        for job in others:
+            planner.taken.update(map(fold, ExistingFiles(job, records, None).real_paths.values()))
+        step = planner.step(track)
+        records.add(planner.moved)
+    return step
+
+
+def dry_run(job: Job) -> Step:
+    """The job's result, if running it would skip or refuse it; otherwise the job."""
+    if stamp(job.source) and not any(stamp(f"{job.folder}/{name}") for name in job.names.values()):
+        return job
+    with open_records() as records:
+        existing = ExistingFiles(job, records, None)
+        try:
+            if not job.force and (finished := existing.finished(read=True)):
+                return existing.skipped(finished)
+            existing.check_replaceable()
+            fingerprint_source(job.source)
+        except StemsepError as error:
+            return Result(input=job.source, status="failed", error=str(error))
+    return job
+
+
 class _Planner:
     def __init__(
         self, settings: Settings, model: Model, records: Records, watcher: Watcher, force: bool
@@ -65,18 +103,18 @@ class _Planner:
 
     def step(self, track: Track) -> Step:
         if track.problem:
-            raise StemsepError(track.problem)
+            raise BadInput(track.problem)
         wants_parts = track.named and self._settings.output.format != "stem"
         if not wants_parts and (stem_file := already_separated(track.path)):
             return stem_file
-        survey = self._free_place(track)
-        self.taken.update(map(fold, survey.real_paths.values()))
-        if self._force or not (finished := survey.finished(read=False)):
-            return survey.job
-        self.moved += survey.refreshed(finished)
-        return survey.skipped(finished)
+        existing = self._free_place(track)
+        self.taken.update(map(fold, existing.real_paths.values()))
+        if self._force or not (finished := existing.finished(read=False)):
+            return existing.job
+        self.moved += existing.refreshed(finished)
+        return existing.skipped(finished)
 
-    def _free_place(self, track: Track) -> Survey:
+    def _free_place(self, track: Track) -> ExistingFiles:
         """The names that the track has already, or else the first that no other track has."""
         values, free = self._template.values(track.path), None
         for mark in marks(track.path):
@@ -90,16 +128,16 @@ class _Planner:
                 force=self._force,
                 known_tags=track.known_tags,
             )
-            survey = Survey(job, self._records, self._cancel)
-            places = set(map(fold, survey.real_paths.values()))
+            existing = ExistingFiles(job, self._records, self._cancel)
+            places = set(map(fold, existing.real_paths.values()))
             # A playlist may hold both a track and the Stem file that was made of it.
-            has_stem_file = job.output.format == "stem" and survey.owners
+            has_stem_file = job.output.format == "stem" and existing.owners
             if places & self.taken or (places & self.sources and not has_stem_file):
                 continue
-            if all(map(survey.is_source, survey.owners)):
-                if survey.owners or not self._records.has_source(survey.real_source):
-                    return survey
-                free = free or survey
+            if all(map(existing.is_source, existing.owners)):
+                if existing.owners or not self._records.has_source(existing.real_source):
+                    return existing
+                free = free or existing
         if free is None:
             raise StemsepError(f"Other tracks have all the names for {track.path}; rename it.")
         return free

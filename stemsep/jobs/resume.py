@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from threading import Event
 
-from stemsep.errors import StemsepError
+from stemsep.errors import StemsepError, WouldReplace
 from stemsep.jobs.job import Job, Result
 from stemsep.settings.options import STEM_FIELDS, Output
 from stemsep.store.fingerprint import Fingerprint, audio_digest, fingerprint_source, stamp
@@ -36,7 +36,7 @@ def recipes(job: Job) -> dict[str, str]:
     return {stem: f"{stem} {settings}" for stem in job.names}
 
 
-class Survey:
+class ExistingFiles:
     """The files that are in a job's places now. It reads a file only if its stamp has changed."""
 
     def __init__(
@@ -110,10 +110,11 @@ class Survey:
         return [
             replace(record, file=file, source=self.source)
             for stem, record in finished.items()
-            if (file := self.as_found(stem, record)) != record.file or self.source != record.source
+            if (file := self.current_fingerprint(stem, record)) != record.file
+            or self.source != record.source
         ]
 
-    def as_found(self, stem: str, record: Record) -> Fingerprint:
+    def current_fingerprint(self, stem: str, record: Record) -> Fingerprint:
         return Fingerprint(self.real_paths[stem], self._stamps[stem] or "", record.file.audio)
 
     def skipped(self, finished: dict[str, Record]) -> Result:
@@ -140,10 +141,21 @@ class Survey:
                 )
                 cause = "was edited after stemsep wrote it" if edited else "is not from stemsep"
                 raise StemsepError(f"{path} {cause}; move it away, or replace it with --force.")
+        for stem, recipe in recipes(job).items() if job.keep_finished else ():
+            if (old := self.recognised(stem)) and old.recipe != recipe:
+                self.check_may_replace(stem)
         if other := next((each for each in self.owners if not self.is_source(each)), None):
             raise StemsepError(
                 f"The stems of {other.path} have just taken the names meant for {job.source}; "
                 "run it again to give it others."
+            )
+
+    def check_may_replace(self, stem: str) -> None:
+        """For a file of ours, whose tags and cues the user may have added to."""
+        if self.job.keep_finished and not self.job.force and self._stamps[stem]:
+            raise WouldReplace(
+                f"{self.job.outputs[stem]} was made with other settings, or from other audio; "
+                "replacing it loses any tags and cues that were added since."
             )
 
     @cached_property

@@ -52,6 +52,11 @@ def load_settings(overrides: Mapping[str, object] | None = None) -> Settings:
     return _combined(stored_values(), _typed(overrides or {}))
 
 
+def settings_from(values: Mapping[str, object]) -> Settings:
+    """The defaults, then those `values` that are not None. The file is not read."""
+    return _combined(_typed(values))
+
+
 def stored_values() -> dict[str, Any]:
     """The keys that the file sets. Raises UsageError, which names a bad one."""
     return _parsed(_stored_text())

@@ -15,7 +15,7 @@ from time import time_ns
 from typing import BinaryIO
 
 from stemsep.audio.containers import iff, mpeg, sniff
-from stemsep.errors import StemsepError, raise_if_cancelled
+from stemsep.errors import BadInput, raise_if_cancelled
 
 _CHUNK = 1 << 20
 _COARSE_TICK = 2 * 10**9  # FAT and exFAT may keep times to only 2 s
@@ -42,7 +42,7 @@ def fingerprint_source(path: Path, cancel: Event | None = None) -> Fingerprint:
     try:
         status, before = path.stat(), stamp(path)
         if not stat.S_ISREG(status.st_mode):
-            raise StemsepError(f"{path} is not a file.")
+            raise BadInput(f"{path} is not a file.")
         # Another write within this tick of a coarse clock would leave the stamp as it is.
         racy = (
             status.st_mtime_ns % 10**7 == 0 and 0 <= time_ns() - status.st_mtime_ns < _COARSE_TICK
@@ -50,9 +50,9 @@ def fingerprint_source(path: Path, cancel: Event | None = None) -> Fingerprint:
         trusted = before if before and not racy else ""
         return Fingerprint(os.path.realpath(path), trusted, audio_digest(path, cancel))
     except FileNotFoundError as error:
-        raise StemsepError(f"{path} does not exist.") from error
+        raise BadInput(f"{path} does not exist.") from error
     except OSError as error:
-        raise StemsepError(f"{path} cannot be read: {error.strerror or error}.") from error
+        raise BadInput(f"{path} cannot be read: {error.strerror or error}.") from error
 
 
 def audio_digest(path: Path, cancel: Event | None = None) -> str:

@@ -6,7 +6,6 @@ so releases with different layouts never read, or sweep, each other's entries.
 
 import json
 import os
-import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,9 +14,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from stemsep.errors import raise_if_cancelled
 from stemsep.store.stems import StoreEntry, remove_entry
-from stemsep.system.locks import POLL
+from stemsep.system import locks
+from stemsep.system.files import replacing
 from stemsep.system.paths import cache_dir
 
 VERSION = 1
@@ -39,14 +38,8 @@ def read_manifest(entry: StoreEntry) -> dict[str, Any] | None:
 
 def write_manifest(entry: StoreEntry, **manifest: Any) -> None:
     """It needs `stems`, `frames` and `finished`."""
-    partial = entry.folder / f"{MANIFEST}.partial"
-    partial.write_text(json.dumps(manifest), "utf-8")
-    for _ in range(20):
-        with suppress(PermissionError):  # on Windows, while somebody reads the old one
-            partial.replace(entry.folder / MANIFEST)
-            return
-        time.sleep(POLL)
-    partial.replace(entry.folder / MANIFEST)
+    with replacing(entry.folder / MANIFEST) as partial:
+        partial.write_text(json.dumps(manifest), "utf-8")
 
 
 def is_finished(entry: StoreEntry) -> bool:
@@ -66,19 +59,14 @@ def mark_used(entry: StoreEntry) -> None:
 def holding(entry: StoreEntry, cancel: Event | None = None) -> Iterator[None]:
     """Keeps everyone else from filling or removing an entry. Unless finished, it is removed."""
     _root().mkdir(parents=True, exist_ok=True)
-    lock = FileLock(entry.folder.with_suffix(".lock"))
-    while not lock.is_locked:
-        raise_if_cancelled(cancel)
-        with suppress(Timeout):
-            lock.acquire(POLL)
-    try:
-        entry.folder.mkdir(exist_ok=True)
-        mark_used(entry)
-        yield
-    finally:
-        if not is_finished(entry):
-            remove_entry(entry)
-        lock.release()
+    with locks.holding(FileLock(entry.folder.with_suffix(".lock")), cancel):
+        try:
+            entry.folder.mkdir(exist_ok=True)
+            mark_used(entry)
+            yield
+        finally:
+            if not is_finished(entry):
+                remove_entry(entry)
 
 
 def trim(limit: int, spare: Collection[str] = ()) -> None:

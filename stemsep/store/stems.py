@@ -16,7 +16,8 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from stemsep.engine.mix import BLOCK
-from stemsep.errors import StemsepError
+from stemsep.errors import NoSpace
+from stemsep.system.disks import size_text
 from stemsep.system.paths import cache_dir
 from stemsep_models import Samples
 
@@ -82,9 +83,9 @@ class StoreEntry:
     def require_space(self, frames: int, parts: int) -> None:
         needed, free = frames * parts * FRAME_BYTES, shutil.disk_usage(self.folder).free
         if needed > free:
-            raise StemsepError(
-                f"The stems need {needed / 1e9:.1f} GB in {self.folder.parent} for a while, "
-                f"and {free / 1e9:.1f} GB are free; make room, or move it with STEMSEP_CACHE_DIR."
+            raise NoSpace(
+                f"The stems need {size_text(needed)} in {cache_dir()} for a while, and "
+                f"{size_text(free)} are free; make room, or move it with STEMSEP_CACHE_DIR."
             )
 
     def _samples(self, part: str) -> Path:

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from stemsep.engine.engine import Engine
 from stemsep.jobs.batch import Listener, run_batch
 from stemsep.jobs.inputs.tracks import find_tracks
 from stemsep.jobs.plan import plan
+from stemsep.jobs.scheduler import Scheduler
 from stemsep.progress import Watcher
 from stemsep.settings.file import load_settings
 from stemsep.settings.options import Runtime
@@ -17,9 +17,19 @@ def own_working_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def engine(tiny_repo):
-    with Engine(Runtime(device="cpu", repo=tiny_repo), print) as engine:
-        yield engine
+def scheduler(tiny_repo):
+    with Scheduler(Runtime(device="cpu", repo=tiny_repo), print) as scheduler:
+        yield scheduler
+
+
+@pytest.fixture
+def engine(scheduler):
+    return scheduler.engine
+
+
+@pytest.fixture
+def run_job(scheduler):
+    return lambda job, progress=None: scheduler.run(scheduler.admit(), job, Watcher(progress))
 
 
 @pytest.fixture
@@ -33,5 +43,5 @@ def steps_for(engine):
 
 
 @pytest.fixture
-def run(engine, steps_for):
-    return lambda *paths, **choices: run_batch(steps_for(*paths, **choices), engine, Listener())
+def run(scheduler, steps_for):
+    return lambda *paths, **choices: run_batch(steps_for(*paths, **choices), scheduler, Listener())

@@ -10,13 +10,12 @@ import wakepy
 
 from stemsep.audio.encode import pcm
 from stemsep.errors import Cancelled, DiskError
-from stemsep.jobs import batch, disks
+from stemsep.jobs import scheduler as limits
 from stemsep.jobs.batch import Listener, run_batch
-from stemsep.jobs.disks import estimated_size
 from stemsep.jobs.outputs import audio_files as export
-from stemsep.jobs.run import run_job
-from stemsep.progress import Watcher
+from stemsep.jobs.outputs.sizes import added_size
 from stemsep.store.stems import StoreEntry
+from stemsep.system import disks
 from stemsep.system.paths import cache_dir
 from tests.support.tracks import contents, statuses, track
 
@@ -51,12 +50,12 @@ def test_what_a_killed_run_left_in_the_store_goes_even_with_nothing_to_do(run):
     assert (statuses(run("m/0.wav")), left.exists()) == (["skipped"], False)
 
 
-def test_a_job_is_plain_data(engine, steps_for):
+def test_a_job_is_plain_data(run_job, steps_for):
     (job,) = pickle.loads(pickle.dumps(steps_for("m/0.wav")))
-    assert run_job(job, engine, Watcher()).status == "done"
+    assert run_job(job).status == "done"
 
 
-def test_tracks_overlap_in_their_order_and_within_the_bound(engine, steps_for, library):
+def test_tracks_overlap_in_their_order_and_within_the_bound(scheduler, steps_for, library):
     turns, entries, third_read = [], [], Event()
 
     def progress(job, now):
@@ -68,17 +67,17 @@ def test_tracks_overlap_in_their_order_and_within_the_bound(engine, steps_for, l
         if job.source == library[0] and now.stage == "write":
             assert third_read.wait(WAIT)
 
-    results = run_batch(steps_for("m"), engine, Listener(progress=progress))
+    results = run_batch(steps_for("m"), scheduler, Listener(progress=progress))
     assert statuses(results) == ["done"] * 5
     assert turns == [result.input for result in results] == library
-    assert 2 <= max(entries) <= batch.MAX_TRACKS
+    assert 2 <= max(entries) <= limits.MAX_TRACKS
 
 
-def test_long_mixes_take_the_store_one_at_a_time(engine, steps_for, monkeypatch):
-    monkeypatch.setattr(batch, "MAX_SECONDS", 0.1)
+def test_long_mixes_take_the_store_one_at_a_time(scheduler, steps_for, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_SECONDS", 0.1)
     entries = set()
     listener = Listener(progress=lambda *_: entries.add(entries_in_store()))
-    run_batch(steps_for("m"), engine, listener)
+    run_batch(steps_for("m"), scheduler, listener)
     assert entries == {1}
 
 
@@ -92,7 +91,7 @@ def test_one_track_fails_alone(run, monkeypatch, error):
 def test_a_full_disk_stops_the_run_and_the_next_goes_on(run, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(DiskError, match="No space left; make room"):
         fail_on(patch, "1", OSError(errno.ENOSPC, "No space left"))
-        patch.setattr(batch, "MAX_TRACKS", 1)
+        patch.setattr(limits, "MAX_TRACKS", 1)
         run("m")
     assert {Path(name).parent.name for name in contents("out")} == {"0"}
     assert statuses(run("m")) == ["skipped", "done", "done", "done", "done"]
@@ -115,21 +114,22 @@ def test_a_full_cache_is_not_blamed_on_the_output(run, monkeypatch):
 
 
 @pytest.mark.parametrize("folder", ["out", "m"])
-def test_an_unplugged_drive_stops_the_run(engine, steps_for, monkeypatch, folder):
+def test_an_unplugged_drive_stops_the_run(scheduler, steps_for, monkeypatch, folder):
     Path("out").mkdir()
-    monkeypatch.setattr(disks, "_device", lambda path: 1 if path.exists() else 2)
+    monkeypatch.setattr(os.path, "ismount", lambda path: path.name in ("", "out", "m"))
+    monkeypatch.setattr(scheduler, "drives", disks.Drives())
 
     def unplug(job, now):
         if job.source.name == "1.wav" and now.stage == "separate" and Path(folder).exists():
             Path(folder).rename("away")
 
-    monkeypatch.setattr(batch, "MAX_TRACKS", 1)
+    monkeypatch.setattr(limits, "MAX_TRACKS", 1)
     with pytest.raises(DiskError, match=f"The drive of {folder} is gone"):
-        run_batch(steps_for("m"), engine, Listener(progress=unplug))
+        run_batch(steps_for("m"), scheduler, Listener(progress=unplug))
     assert not Path(folder).exists()
 
 
-def test_cancelling_reports_what_finished_and_leaves_nothing_else(engine, steps_for):
+def test_cancelling_reports_what_finished_and_leaves_nothing_else(scheduler, steps_for):
     cancel, results = Event(), []
 
     def hold_the_last(job, now):
@@ -138,7 +138,7 @@ def test_cancelling_reports_what_finished_and_leaves_nothing_else(engine, steps_
 
     listener = Listener(lambda each: (results.append(each), cancel.set()), hold_the_last, cancel)
     with pytest.raises(Cancelled):
-        run_batch(steps_for("m"), engine, listener)
+        run_batch(steps_for("m"), scheduler, listener)
     assert len(contents("out")) == 4 * len(results) < 20
     assert list(cache_dir().rglob("*.f32")) == []
 
@@ -146,15 +146,15 @@ def test_cancelling_reports_what_finished_and_leaves_nothing_else(engine, steps_
 @pytest.mark.parametrize("choices", [{}, {"depth": "float32", "two_stems": "bass"}])
 def test_the_estimated_size_is_close(steps_for, run, choices):
     shutil.copy(track("long.flac", frames=60000), "m")
-    estimate = estimated_size(steps_for("m", **choices))
+    estimate = added_size(steps_for("m", **choices))
     run("m", **choices)
     assert estimate == pytest.approx(sum(map(len, contents("out").values())), rel=0.05)
 
 
-def test_the_machine_is_kept_awake_during_a_batch(engine, steps_for, monkeypatch):
+def test_the_machine_is_kept_awake_during_a_batch(scheduler, steps_for, monkeypatch):
     asked, running = Event(), wakepy.keep.running
     monkeypatch.setattr(wakepy.keep, "running", lambda **how: asked.set() or running(**how))
-    run_batch(steps_for("m"), engine, Listener(result=lambda _: asked.wait(WAIT)))
+    run_batch(steps_for("m"), scheduler, Listener(result=lambda _: asked.wait(WAIT)))
     assert asked.is_set()
 
 

@@ -3,7 +3,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import mutagen
@@ -11,16 +11,13 @@ import pytest
 
 from stemsep.audio.tags import Cover, Tags, read_tags, write_tags
 from stemsep.engine.models import Models
-from stemsep.errors import StemsepError
+from stemsep.errors import StemsepError, WouldReplace
 from stemsep.jobs.job import Job
 from stemsep.jobs.resume import recipes
-from stemsep.jobs.run import export_entry, run_job
-from stemsep.jobs.separate import fill_entry
 from stemsep.progress import Watcher
 from stemsep.settings.options import Output, Separation
 from stemsep.store import fingerprint
 from stemsep.store.fingerprint import audio_digest
-from stemsep.store.stems import StoreEntry
 from stemsep.system.paths import data_dir
 from tests.support.audio_files import JPEG, overwrite
 from tests.support.seeded_model import TINY, write_model
@@ -112,18 +109,18 @@ def test_a_foreign_or_edited_file_stays_without_force(run, edited):
     assert statuses(run("song.wav", force=True) + run("song.wav")) == ["done", "skipped"]
 
 
-def test_a_file_that_arrives_during_the_work_stays(engine, steps_for):
+def test_a_file_that_arrives_during_the_work_stays(run_job, steps_for):
     def intrude(progress):
         if progress.stage == "separate":
             track(VOCALS, seed=5)
 
     (job,) = steps_for(track("song.wav"))
     with pytest.raises(StemsepError, match="is not from stemsep"):
-        run_job(job, engine, Watcher(intrude))
+        run_job(job, intrude)
     assert list(contents("out")) == ["htdemucs/song/vocals.wav"]
 
 
-def test_no_source_is_replaced_even_with_force(run, engine):
+def test_no_source_is_replaced_even_with_force(run, run_job):
     own, other = track("out/a.wav"), track("out/b.wav", seed=1)
     before = contents("out")
     for name in ("../{track}.wav", "../b.wav"):
@@ -131,7 +128,7 @@ def test_no_source_is_replaced_even_with_force(run, engine):
         assert statuses(results) == ["done", "done"]
     job = Job(source=own, folder=Path("out"), names={"vocals": "a.wav"}, force=True)
     with pytest.raises(StemsepError, match="would replace its source"):
-        run_job(job, engine, Watcher())
+        run_job(job)
     assert before.items() <= contents("out").items()
 
 
@@ -185,11 +182,11 @@ def test_names_stay_with_their_tracks_from_run_to_run(run):
     assert statuses(run("y/A.flac", "x/a.flac")) == ["skipped", "skipped"]
 
 
-def test_two_plans_that_chose_one_name_do_not_share_it(engine, steps_for):
+def test_two_plans_that_chose_one_name_do_not_share_it(run_job, steps_for):
     (first,), (second,) = steps_for(track("x/song.wav")), steps_for(track("y/song.wav", 1))
-    run_job(first, engine, Watcher())
+    run_job(first)
     with pytest.raises(StemsepError, match="run it again"):
-        run_job(second, engine, Watcher())
+        run_job(second)
     assert steps_for("y/song.wav")[0].outputs["bass"].parent.name == "song (wav)"
 
 
@@ -239,15 +236,28 @@ def test_records_of_version_1_are_read_and_newer_ones_left_alone(run, engine):
     assert contents(data_dir()) == before
 
 
-def test_a_kept_entry_is_exported_again_without_the_network(engine, steps_for, run):
-    entry = StoreEntry(Path("kept"))
-    entry.folder.mkdir()
+def test_a_kept_entry_is_exported_again_without_the_network(
+    engine, steps_for, run, run_job, monkeypatch
+):
     (job,) = steps_for(track("song.wav", metadata={"artist": "Björk"}))
-    separated = fill_entry(entry, job, engine, Watcher())
-    assert export_entry(entry, separated, job, Watcher()).status == "done"
+    assert run_job(replace(job, keep_stems=True)).status == "done"
     (flac,) = steps_for("song.wav", format="flac", two_stems="vocals")
-    result = export_entry(entry, separated, flac, Watcher())
+    with monkeypatch.context() as patch:
+        patch.setattr(engine, "separate", None)
+        result = run_job(replace(flac, keep_stems=True))
     assert read_tags(result.outputs["no_vocals"]) == Tags("song (Instrumental)", "Björk")
     assert statuses(run("song.wav", format="flac", two_stems="vocals")) == ["skipped"]
     run("song.wav", out="direct")
     assert contents("direct").items() <= contents("out").items()
+
+
+def test_a_job_may_ask_to_keep_what_was_made_with_other_settings(run, steps_for, run_job):
+    run(track("song.wav"))
+    before, (job,) = contents("out"), steps_for("song.wav", shifts=2)
+    with pytest.raises(WouldReplace, match="other settings"):
+        run_job(replace(job, keep_finished=True))
+    (job,) = steps_for(track("song.wav", seed=1))
+    with pytest.raises(WouldReplace, match="other audio"):
+        run_job(replace(job, keep_finished=True))
+    assert contents("out") == before
+    assert run_job(replace(job, keep_finished=True, force=True)).status == "done"

@@ -42,7 +42,7 @@ class StatusBar(QFrame):
         text = engine_text(host.status, self._workspace.runner.busy)
         if host.neglects_gpu:
             text += "  ·  Set up your AMD GPU for full speed"
-        if host.keeper is None:
+        if host.scheduler is None:
             text = "No model yet" if host.problem or host.download else "Loading the model…"
         if text != self.engine.accessibleName():
             self.engine.setText(text.replace("&", "&&"))

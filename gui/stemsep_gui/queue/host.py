@@ -1,14 +1,13 @@
-"""Keeps an engine ready for the present settings, with its model downloaded and loaded."""
+"""Keeps a scheduler ready for the present settings, with its model downloaded and loaded."""
 
 from PyQt6.QtCore import QObject
 
 from stemsep.backends import hardware
 from stemsep.backends.chain import ChainStatus
-from stemsep.engine.engine import Engine
-from stemsep.jobs.graphs_apart import ModelsApart
-from stemsep.jobs.keeping import Keeper
+from stemsep.jobs.scheduler import Scheduler
 from stemsep.progress import Progress, Watcher
 from stemsep.settings.options import Runtime
+from stemsep.system.disks import Drives
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.preferences import Preferences
 from stemsep_gui.signals import Signal
@@ -21,10 +20,10 @@ class Host(QObject):
     def __init__(self, preferences: Preferences, background: Background) -> None:
         super().__init__()
         self._preferences, self._background = preferences, background
-        self.keeper: Keeper | None = None  # once the model is loaded
+        self.scheduler: Scheduler | None = None  # once the model is loaded
+        self.drives = Drives()  # outlives a scheduler, so that a drive that is gone stays missed
         self.download: Progress | None = None
         self.problem: Problem | None = None
-        self._engine: Engine | None = None
         self._loaded_for: tuple[Runtime, str] | None = None
         self._loading: Task | None = None
         self._has_amd_gpu = False
@@ -35,7 +34,7 @@ class Host(QObject):
 
     @property
     def status(self) -> ChainStatus:
-        return self._engine.chain.status if self._engine else ChainStatus()
+        return self.scheduler.engine.chain.status if self.scheduler else ChainStatus()
 
     @property
     def neglects_gpu(self) -> bool:
@@ -48,17 +47,16 @@ class Host(QObject):
         self._loaded_for = None
 
     def load(self) -> None:
-        """Nothing may be running on the old engine."""
+        """Nothing may be running on the old scheduler."""
         self._unload()
         self._loaded_for = runtime, name = self._wanted
 
-        def prepare(task: Task) -> Engine:
-            engine = Engine(runtime, self.remarked.emit)
-            engine.models = ModelsApart(runtime.repo, task.cancelled)
+        def prepare(task: Task) -> Scheduler:
+            scheduler = Scheduler(runtime, self.remarked.emit, read_ahead=False, drives=self.drives)
             watcher = Watcher(lambda now: task.post(self._downloading, now), task.cancelled)
-            engine.models.load(name, watcher)
+            scheduler.engine.models.load(name, watcher)
             self._has_amd_gpu = bool(hardware.amd_gpus())
-            return engine
+            return scheduler
 
         self._loading = self._background.run(prepare, self._ready, self._fail)
         self.changed.emit()
@@ -70,8 +68,8 @@ class Host(QObject):
     def close(self) -> None:
         if self._loading:
             self._loading.cancel()
-        if self._engine:
-            self._engine.close()
+        if self.scheduler:
+            self.scheduler.close()
 
     @property
     def _wanted(self) -> tuple[Runtime, str]:
@@ -81,17 +79,17 @@ class Host(QObject):
     def _unload(self) -> None:
         if self._loading:
             self._loading.cancel()
-        if old := self._engine:
+        if old := self.scheduler:
             self._background.run(lambda task: old.close())
-        self._engine = self.keeper = self.download = self.problem = None
+        self.scheduler = self.download = self.problem = None
 
     def _downloading(self, progress: Progress) -> None:
         self.download = progress
         self.changed.emit()
 
-    def _ready(self, engine: Engine) -> None:
+    def _ready(self, scheduler: Scheduler) -> None:
         """The back end starts now, so that it is named, and a GPU optimised, before any track."""
-        self._engine, self.keeper, self.download = engine, Keeper(engine), None
+        self.scheduler, self.download, engine = scheduler, None, scheduler.engine
         assert self._loaded_for
         engine.chain.start(engine.models.load(self._loaded_for[1], Watcher()).networks)
         self.changed.emit()

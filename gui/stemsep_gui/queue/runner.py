@@ -1,20 +1,22 @@
-"""Works through the queue from the top."""
+"""Hands the queue's rows to the scheduler, from the top, and shows what becomes of them."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
-from threading import Event
+from weakref import WeakSet
 
 from PyQt6.QtCore import QObject
 
-from stemsep.errors import raise_if_cancelled
 from stemsep.jobs.inputs import tracks as inputs
 from stemsep.jobs.job import Result
-from stemsep.jobs.keeping import Keeper, Order
+from stemsep.jobs.outputs.formats import exporter_for
+from stemsep.jobs.outputs.sizes import estimated_size
 from stemsep.jobs.outputs.stem_files import STEM_FILE
+from stemsep.jobs.scheduler import Scheduler, Slot
 from stemsep.progress import Progress, Watcher
+from stemsep.settings.file import Settings
 from stemsep.system.awake import keep_awake
-from stemsep.system.locks import POLL
+from stemsep.system.disks import space_warning
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.preferences import Preferences
 from stemsep_gui.queue.host import Host
@@ -23,12 +25,11 @@ from stemsep_gui.queue.pace import Pace
 from stemsep_gui.queue.track import State, Track
 from stemsep_gui.signals import Signal
 
-AT_ONCE = 2  # one track is written while the next is separated
-
 
 class Runner(QObject):
     changed = Signal()
     settled = Signal(Track)  # done or failed
+    warned = Signal(Problem)  # that the waiting tracks will not fit
     halted = Signal(Problem)  # by something that every later track would meet too
 
     def __init__(
@@ -39,15 +40,11 @@ class Runner(QObject):
         self._preferences, self._background = preferences, background
         self.pace = Pace()
         self._tasks: dict[Track, Task] = {}
-        self._go = Event()
-        self._go.set()
+        self.paused = False
+        self._checked: WeakSet[Track] = WeakSet()  # waiting rows whose space has been looked at
         self._awake: Task | None = None
         for signal in (model.edited, host.changed, preferences.changed, background.ended):
             signal.connect(self.advance)
-
-    @property
-    def paused(self) -> bool:
-        return not self._go.is_set()
 
     @property
     def busy(self) -> bool:
@@ -55,7 +52,9 @@ class Runner(QObject):
 
     def set_paused(self, paused: bool) -> None:
         """A track stops where it is, and goes on from there. Files being written are finished."""
-        self._go.clear() if paused else self._go.set()
+        self.paused = paused
+        if scheduler := self._host.scheduler:
+            scheduler.set_paused(paused)
         self.pace.restart()
         for track in self._tasks:
             track.paused = paused and not _is_writing(track)
@@ -92,30 +91,33 @@ class Runner(QObject):
         if self._host.stale:
             if not self._tasks:
                 self._host.load()
-        elif (keeper := self._host.keeper) and (track := self._next()):
-            self._start(track, keeper)
+        elif scheduler := self._host.scheduler:
+            scheduler.set_paused(self.paused)
+            if track := self._next(scheduler):
+                self._start(track, scheduler)
         self._keep_awake(self.busy and not self.paused)
 
-    def _next(self) -> Track | None:
+    def _next(self, scheduler: Scheduler) -> Track | None:
         """A track whose stems are kept needs no network, so it need not wait for its turn."""
-        if sum(map(_is_writing, self._tasks)) >= AT_ONCE or len(self._tasks) > AT_ONCE:
+        if not scheduler.has_room(needs_network=False):
             return None
-        has_turn = not self.paused and all(map(_is_writing, self._tasks))
+        has_turn = scheduler.has_room()
         for track in self._model.tracks:
             eligible = track.state == State.WAITING and track not in self._tasks
             if eligible and (has_turn or (track.entry and track.output)):
                 return track
         return None
 
-    def _start(self, track: Track, keeper: Keeper) -> None:
+    def _start(self, track: Track, scheduler: Scheduler) -> None:
         found = inputs.Track(track.source, track.subfolder, known_tags=track.known_tags)
-        settings, force = self._preferences.for_kind(track.kind), track.force
-        settings = replace(settings, out=track.folder or settings.out)
+        settings, force = self._preferences.for_track(track), track.force
+        if track not in self._checked:
+            self._check_disks(scheduler, settings)
+        slot = scheduler.admit()
 
         def work(task: Task) -> Result:
-            watcher = Watcher(partial(self._relay, task, track), task.cancelled)
-            on_entry = partial(task.post, self._entered, track)
-            return keeper.run(Order(found, settings, watcher, on_entry, force))
+            watcher = Watcher(partial(self._relay, task, track, slot), task.cancelled)
+            return scheduler.run_track(slot, found, settings, watcher, force=force, keep_stems=True)
 
         track.state, track.progress, track.seconds_left = State.WORKING, None, None
         track.paused = track.force = False
@@ -124,11 +126,30 @@ class Runner(QObject):
         )
         self._model.refresh(track)
 
-    def _relay(self, task: Task, track: Track, progress: Progress) -> None:
-        """On the track's own thread, which a pause holds here."""
+    def _check_disks(self, scheduler: Scheduler, settings: Settings) -> None:
+        """Note the drives of the waiting tracks, and warn if their files will not fit."""
+        waiting = self._model.in_state(State.WAITING)
+        self._checked.update(waiting)
+        sources = [track.source for track in waiting]
+
+        def check(task: Task) -> str | None:
+            scheduler.drives.remember(source.parent for source in sources)
+            model = scheduler.engine.models.load(settings.separation.model, Watcher())
+            files = len(exporter_for(settings.output).files(model.stems))
+            size = estimated_size(sources, settings.output, files, task.cancelled)
+            return space_warning(settings.out, size)
+
+        def tell(warning: str | None) -> None:
+            if warning:
+                self.warned.emit(Problem(warning))
+
+        self._background.run(check, tell, lambda problem: None)  # the track itself says why
+
+    def _relay(self, task: Task, track: Track, slot: Slot, progress: Progress) -> None:
+        """On the track's own thread."""
+        if slot.kept_as and progress.stage in ("separate", "write") and not progress.done:
+            task.post(self._entered, track, slot.kept_as)
         task.post_latest(self._progressed, track, progress)
-        while progress.stage != "write" and not self._go.wait(POLL):
-            raise_if_cancelled(task.cancelled)
 
     def _entered(self, track: Track, entry: str) -> None:
         if entry != track.entry:

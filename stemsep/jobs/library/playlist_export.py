@@ -19,12 +19,12 @@ from stemsep.dj.traktor.locations import Location
 from stemsep.dj.traktor.mp3_offset import mp3_offset
 from stemsep.dj.traktor.playlist_files import M3U_HEADER, Listed, m3u8, stem_nml
 from stemsep.errors import StemsepError, raise_if_cancelled
-from stemsep.jobs.disks import write_errors
 from stemsep.jobs.job import Result
 from stemsep.jobs.library.conversion import Conversion
 from stemsep.jobs.naming import safe_name
 from stemsep.jobs.outputs.stem_files import STEM_FILE
 from stemsep.progress import Watcher
+from stemsep.system.disks import write_errors
 from stemsep.system.spelling import fold
 from stemsep.system.staging import publishing
 

@@ -10,11 +10,11 @@ import numpy as np
 from stemsep.audio.encode.files import Encoding, write_audio
 from stemsep.audio.tags import read_tags, write_tags
 from stemsep.errors import StemsepError
-from stemsep.jobs.disks import write_errors
 from stemsep.jobs.listening.stems import Stems
 from stemsep.jobs.outputs.audio_files import headroom
 from stemsep.progress import Watcher
 from stemsep.settings.options import Format
+from stemsep.system.disks import write_errors
 from stemsep.system.staging import publishing
 from stemsep_models import Samples
 

@@ -11,10 +11,10 @@ from typing import Protocol
 from stemsep.audio.decode.source import SourceInfo
 from stemsep.audio.encode.files import Encoding, check_fits, write_audio
 from stemsep.audio.encode.pcm import SAMPLE_BYTES, SampleDepth
-from stemsep.audio.tags import read_tags, write_tags
+from stemsep.audio.tags import Tags, read_tags, write_tags
 from stemsep.errors import raise_if_cancelled
-from stemsep.jobs.job import Job
-from stemsep.jobs.separate import Separated
+from stemsep.jobs.job import RenderTask
+from stemsep.jobs.separation import SeparatedStems
 from stemsep.progress import Watcher
 from stemsep.settings.options import ClipMode, Output
 from stemsep.store.stems import MIX, StoreEntry
@@ -43,18 +43,17 @@ class Exporter(Protocol):
     def bytes_per_second(self, source: SourceInfo) -> float:
         """Of one file, roughly."""
 
-    def check_length(self, job: Job, source: SourceInfo, frames: int) -> None:
+    def check_length(self, task: RenderTask, source: SourceInfo, frames: int) -> None:
         """Raises StemsepError if the format cannot hold this much."""
 
     def write(
         self,
-        entry: StoreEntry,
-        track: Separated,
-        job: Job,
+        stems: SeparatedStems,
+        task: RenderTask,
         paths: Mapping[str, Path],
         watcher: Watcher,
     ) -> Headroom:
-        """Write the job's files, tags included, under these temporary names."""
+        """Write the task's files, tags included, under these temporary names."""
 
 
 class AudioFiles:
@@ -80,28 +79,27 @@ class AudioFiles:
         plain = source.sample_rate * 2 * SAMPLE_BYTES[self._depth(source.depth)]
         return plain * (FLAC_SHARE if self._output.format == "flac" else 1)
 
-    def check_length(self, job: Job, source: SourceInfo, frames: int) -> None:
+    def check_length(self, task: RenderTask, source: SourceInfo, frames: int) -> None:
         encoding = self._encoding(source.depth, source.sample_rate)
-        check_fits(next(iter(job.outputs.values())), encoding, frames)
+        check_fits(task.source, encoding, frames)
 
     def write(
         self,
-        entry: StoreEntry,
-        track: Separated,
-        job: Job,
+        stems: SeparatedStems,
+        task: RenderTask,
         paths: Mapping[str, Path],
         watcher: Watcher,
     ) -> Headroom:
-        output, files = self._output, self.files(track.stems)
-        encoding = self._encoding(track.depth, track.sample_rate)
-        check_fits(next(iter(job.outputs.values())), encoding, entry.frames(MIX))
+        output, entry, files = self._output, stems.entry, self.files(stems.stems)
+        encoding = self._encoding(stems.depth, stems.sample_rate)
+        check_fits(task.source, encoding, stems.frames)  # kept stems have had no check
         room = headroom(max(map(entry.peak, files.values())), encoding, output.clip_mode)
         write_stems(
             entry, {paths[stem]: files[stem] for stem in files}, encoding, room.gain, watcher
         )
-        tags = read_tags(job.source)
+        tags = source_tags(task)
         for stem, path in paths.items():
-            title = f"{tags.title or job.source.stem} ({stem_title(stem)})"
+            title = f"{tags.title or task.source.stem} ({stem_title(stem)})"
             write_tags(path, replace(tags, title=title))
         return room
 
@@ -110,6 +108,12 @@ class AudioFiles:
 
     def _depth(self, source: SampleDepth) -> SampleDepth:
         return source if self._output.depth == "source" else self._output.depth
+
+
+def source_tags(task: RenderTask) -> Tags:
+    """The source's own, and where it lacks one, what the DJ's library says."""
+    own = {name: value for name, value in vars(read_tags(task.source)).items() if value}
+    return replace(task.known_tags, **own)
 
 
 def stem_title(stem: str) -> str:

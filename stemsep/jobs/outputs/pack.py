@@ -16,7 +16,6 @@ from stemsep.audio.stem_file.metadata import SAMPLE_RATE, TRACKS
 from stemsep.audio.tags import Tags, read_tags
 from stemsep.engine.resample import resampled
 from stemsep.errors import StemsepError, UsageError
-from stemsep.jobs.disks import write_errors
 from stemsep.jobs.job import Result
 from stemsep.jobs.outputs.stem_files import STEM_FILE
 from stemsep.jobs.outputs.stem_writer import StemWriter
@@ -24,6 +23,7 @@ from stemsep.progress import Watcher
 from stemsep.settings.options import Output
 from stemsep.store.stems import StoreEntry, temporary_entry
 from stemsep.system.child_process import run_in_child
+from stemsep.system.disks import write_errors
 from stemsep.system.staging import publishing
 from stemsep_models import Samples
 

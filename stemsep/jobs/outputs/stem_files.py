@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +11,11 @@ from stemsep.audio.decode.source import SourceInfo
 from stemsep.audio.stem_file.metadata import SAMPLE_RATE, TRACKS
 from stemsep.audio.stem_file.reader import is_stem_file
 from stemsep.audio.stem_file.writer import AAC_BITRATE
-from stemsep.audio.tags import read_tags
 from stemsep.engine.resample import resample, resampled_frames
-from stemsep.jobs.job import Job, Result
-from stemsep.jobs.outputs.audio_files import FLAC_SHARE, Headroom
+from stemsep.jobs.job import RenderTask, Result
+from stemsep.jobs.outputs.audio_files import FLAC_SHARE, Headroom, source_tags
 from stemsep.jobs.outputs.stem_writer import StemWriter
-from stemsep.jobs.separate import Separated
+from stemsep.jobs.separation import SeparatedStems
 from stemsep.progress import Watcher
 from stemsep.settings.options import Output
 from stemsep.store.stems import MIX, StoreEntry
@@ -51,21 +49,19 @@ class StemFiles:
         frame_bytes = 4 if self._writer.is_16_bit(source.depth) else 6
         return len(TRACKS) * SAMPLE_RATE * frame_bytes * FLAC_SHARE
 
-    def check_length(self, job: Job, source: SourceInfo, frames: int) -> None:
+    def check_length(self, task: RenderTask, source: SourceInfo, frames: int) -> None:
         """An MP4 holds any length that can be read."""
 
     def write(
         self,
-        entry: StoreEntry,
-        track: Separated,
-        job: Job,
+        stems: SeparatedStems,
+        task: RenderTask,
         paths: Mapping[str, Path],
         watcher: Watcher,
     ) -> Headroom:
-        own = {name: value for name, value in vars(read_tags(job.source)).items() if value}
-        tracks = partial(_five_tracks, entry, track.sample_rate)
-        tags = replace(job.known_tags, **own)
-        write = partial(self._writer.write, paths[STEM_FILE], tracks, tags, track.depth)
+        tracks = partial(_five_tracks, stems.entry, stems.sample_rate)
+        tags = source_tags(task)
+        write = partial(self._writer.write, paths[STEM_FILE], tracks, tags, stems.depth)
         apart = OWN_PROCESS or self._writer.must_analyze(tags)
         return run_in_child(write, watcher) if apart else write(watcher)
 

@@ -14,7 +14,6 @@ from stemsep.audio.stem_file.metadata import TRACKS
 from stemsep.audio.stem_file.reader import StemFile, open_stem_file
 from stemsep.audio.tags import write_tags
 from stemsep.errors import UsageError
-from stemsep.jobs.disks import write_errors
 from stemsep.jobs.job import Result
 from stemsep.jobs.naming import safe_name
 from stemsep.jobs.outputs.audio_files import headroom, write_stems
@@ -22,6 +21,7 @@ from stemsep.jobs.outputs.pack import check_free
 from stemsep.progress import Watcher
 from stemsep.settings.options import Output
 from stemsep.store.stems import MIX, temporary_entry
+from stemsep.system.disks import write_errors
 from stemsep.system.staging import publishing
 from stemsep_models import Samples
 

@@ -10,13 +10,11 @@ from stemsep import Output, Runtime, Separation
 from stemsep.audio.stem_file.inspection import inspect_stem_file
 from stemsep.audio.stem_file.levels import Levels
 from stemsep.audio.tags import Cover, Tags, read_tags, write_tags
-from stemsep.engine.engine import Engine
 from stemsep.jobs.job import Job
-from stemsep.jobs.run import export_entry
-from stemsep.jobs.separate import fill_entry
+from stemsep.jobs.scheduler import Scheduler
 from stemsep.progress import Watcher
 from stemsep.settings.file import save_settings
-from stemsep.store.stems import MIX, temporary_entry
+from stemsep.store import stem_cache
 from tests.audio.stem_file import test_stem_file as container
 from tests.support import audio_files as files
 from tests.support.command import stemsep
@@ -174,14 +172,15 @@ def test_a_real_songs_stems_add_up(tmp_path, trained_repo, monkeypatch):
             names={"stem": f"{codec}.stem.mp4"},
             separation=Separation(),
             output=Output(format="stem", codec=codec),
+            keep_stems=True,
         )
         for codec, floor in (("aac", 30), ("alac", 70))
     }
-    with Engine(Runtime(repo=trained_repo), print) as engine, temporary_entry() as entry:
-        track = fill_entry(entry, jobs[30], engine, Watcher())
+    with Scheduler(Runtime(repo=trained_repo), print) as scheduler:
         for floor, job in jobs.items():
-            result = export_entry(entry, track, job, Watcher())
-            frames = entry.frames(MIX) * 44100 // track.sample_rate
+            result = scheduler.run(slot := scheduler.admit(), job, Watcher())
+            kept = stem_cache.read_manifest(stem_cache.kept_entry(slot.kept_as))
+            frames = kept["frames"] * 44100 // kept["sample_rate"]
             master, *stems = tracks = tracks_of(result.outputs["stem"], frames)
             match, peak = files.snr(master, sum(stems)), np.abs(tracks).max()
             print(f"{job.output.codec}: {match:.1f} dB, gain {result.gain:.3f}, peak {peak:.3f}")

@@ -1,0 +1,27 @@
+"""From a source to finished files. It knows no names, records or folders, so it runs anywhere."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from stemsep.engine.engine import Engine
+from stemsep.jobs.job import Rendered, RenderTask
+from stemsep.jobs.outputs.formats import exporter_for
+from stemsep.jobs.separation import separated
+from stemsep.progress import Watcher
+from stemsep.store.fingerprint import audio_digest
+
+
+def render(
+    task: RenderTask, paths: Mapping[str, Path], engine: Engine, watcher: Watcher
+) -> Rendered:
+    """Write each of the task's files, by stem, to its path. Raises StemsepError or Cancelled."""
+    exporter = exporter_for(task.output)
+    with separated(task, exporter, engine, watcher) as stems:
+        watcher.report("write", 0, stems.frames / stems.sample_rate)
+        room = exporter.write(stems, task, paths, watcher)
+    return Rendered(
+        digests={stem: audio_digest(path, watcher.cancel) for stem, path in paths.items()},
+        gain=room.gain,
+        backends=stems.backends,
+        warnings=[*stems.warnings, *room.warnings],
+    )

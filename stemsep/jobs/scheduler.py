@@ -1,0 +1,208 @@
+"""The one way from a track to its files, for the command line, the window and the API.
+
+A front end chooses the order and brings the threads. It asks `has_room`, takes a slot with
+`admit`, and calls `run` or `run_track` with it. The scheduler decides what may overlap, where a
+track is rendered, and whether a failure is the track's own or stops the whole run.
+"""
+
+import ctypes
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from threading import Event, Lock
+from typing import Self
+
+from stemsep.engine.engine import Engine
+from stemsep.errors import (
+    STOPPING,
+    BadInput,
+    Cancelled,
+    StemsepError,
+    raise_if_cancelled,
+)
+from stemsep.jobs.inputs.tracks import Track
+from stemsep.jobs.job import Job, Rendered, RenderTask, Result
+from stemsep.jobs.outputs.formats import exporter_for
+from stemsep.jobs.plan import plan_track
+from stemsep.jobs.publish import publish
+from stemsep.jobs.render import render
+from stemsep.jobs.separation import kept_name
+from stemsep.progress import Progress, Stage, Watcher
+from stemsep.settings.file import Settings
+from stemsep.settings.options import Runtime
+from stemsep.store.fingerprint import Fingerprint
+from stemsep.store.stems import sweep_entries
+from stemsep.system import staging
+from stemsep.system.disks import Drives, write_errors
+from stemsep.system.locks import POLL, holding
+from stemsep.system.paths import cache_dir
+from stemsep.system.processes import usable_cores
+
+log = logging.getLogger(__name__)
+
+# For each engine: one track waits for the network and one is in it. The others are being encoded.
+MAX_TRACKS = 2 + max(1, usable_cores() // 3)
+MAX_SECONDS = 3600  # of audio in the store, 6 GB, beyond which no further track starts
+
+
+@dataclass(eq=False)
+class Slot:
+    """One track's place among those under way."""
+
+    engine: Engine
+    job: Job | None = None
+    stage: Stage | None = None
+    seconds: float = 0.0  # of audio, once it is decoded
+    kept_as: str | None = None  # its name in the stem cache, which has it from "separate" on
+
+
+class Scheduler:
+    """Keeps the models and their workers loaded until it is closed. Threads may share it.
+
+    With `read_ahead`, the next track is decoded while one is in the network. Without it, the next
+    is chosen only once the network is free, so the order may change until then.
+    """
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        notify: Callable[[str], None],
+        *,
+        read_ahead: bool = True,
+        drives: Drives | None = None,
+    ) -> None:
+        self._notify, self.drives = notify, drives or Drives()
+        self.engine = Engine(runtime, self.notify)
+        self._network_is_free = ("separate", "write") if read_ahead else ("write",)
+        self._slots: list[Slot] = []
+        self._planning, self._going = Lock(), Event()
+        self._going.set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def notify(self, message: str) -> None:
+        log.info("%s", message)
+        self._notify(message)
+
+    def set_paused(self, paused: bool) -> None:
+        """A track stops where it is, and goes on from there. Files being written are finished."""
+        self._going.clear() if paused else self._going.set()
+
+    def has_room(self, *, needs_network: bool = True) -> bool:
+        """Only one track is ever ahead of the network, which keeps them in order, and few."""
+        slots = self._slots.copy()
+        if len(slots) >= MAX_TRACKS or sum(each.seconds for each in slots) >= MAX_SECONDS:
+            return False
+        is_free = self._going.is_set() and all(s.stage in self._network_is_free for s in slots)
+        return is_free or not needs_network
+
+    def admit(self) -> Slot:
+        """A slot, which is held until `run` or `run_track` returns it."""
+        self._slots.append(slot := Slot(self.engine))
+        return slot
+
+    def run(self, slot: Slot, job: Job, watcher: Watcher) -> Result:
+        """The result is "done" or "skipped". Raises StemsepError or Cancelled."""
+        with self._using(slot, job.source, job.folder):
+            return self._run(slot, job, watcher)
+
+    def run_track(
+        self,
+        slot: Slot,
+        track: Track,
+        settings: Settings,
+        watcher: Watcher,
+        *,
+        force: bool = False,
+        keep_stems: bool = False,
+        keep_finished: bool = False,
+    ) -> Result:
+        """`run` for a track that is yet to be planned. The flags are those of a `Job`."""
+        with self._using(slot, track.path, settings.out):
+            if track.problem:  # a typing error downloads no model
+                raise BadInput(track.problem)
+            model = self.engine.models.load(settings.separation.model, watcher)
+            with holding(self._planning, watcher.cancel):
+                under_way = [each.job for each in self._slots.copy() if each.job]
+                step = plan_track(track, settings, model, under_way, watcher, force=force)
+                if isinstance(step, Result):
+                    return step
+                slot.job = replace(step, keep_stems=keep_stems, keep_finished=keep_finished)
+            return self._run(slot, slot.job, watcher)
+
+    @contextmanager
+    def _using(self, slot: Slot, source: Path, folder: Path) -> Iterator[None]:
+        try:
+            self.drives.remember([folder, source.parent])
+            yield
+        except Cancelled:
+            raise
+        except Exception as error:
+            level = logging.INFO if isinstance(error, StemsepError) else logging.ERROR
+            log.log(level, "%s failed", source, exc_info=True)
+            if not isinstance(error, STOPPING):  # an unplugged drive looks like a missing file
+                self.drives.check(folder)
+                self.drives.check(source.parent)
+            raise
+        finally:
+            self._slots.remove(slot)
+            _return_freed_memory()
+
+    def _run(self, slot: Slot, job: Job, watcher: Watcher) -> Result:
+        slot.job, started = job, time.monotonic()
+        self.drives.check(job.folder)
+        followed = Watcher(partial(self._follow, slot, watcher), watcher.cancel)
+        result = publish(job, partial(self._render, slot, job, followed), watcher.cancel)
+        log.info("%s: %s on %s", job.source, result.status, result.backends)
+        seconds = time.monotonic() - started
+        return replace(result, seconds=seconds) if result.status == "done" else result
+
+    def _render(
+        self, slot: Slot, job: Job, watcher: Watcher, source: Fingerprint, paths: Mapping[str, Path]
+    ) -> Rendered:
+        task = RenderTask(
+            source=job.source,
+            separation=job.separation,
+            output=job.output,
+            known_tags=job.known_tags,
+        )
+        if job.keep_stems:
+            model = self.engine.models.load(job.separation.model, watcher)
+            slot.kept_as = kept_name(job, source, exporter_for(job.output), model)
+        rendered = render(replace(task, keep_as=slot.kept_as), paths, slot.engine, watcher)
+        self.drives.check(job.folder)
+        return rendered
+
+    def _follow(self, slot: Slot, watcher: Watcher, progress: Progress) -> None:
+        """On the track's own thread, which a pause holds here."""
+        slot.stage = progress.stage
+        if progress.stage in ("separate", "write"):
+            slot.seconds = progress.total
+        watcher.report(progress.stage, progress.done, progress.total)
+        while progress.stage != "write" and not self._going.wait(POLL):
+            raise_if_cancelled(watcher.cancel)
+
+
+def sweep() -> None:
+    """Remove what runs that were killed have left."""
+    staging.sweep()
+    with write_errors(cache_dir()):
+        sweep_entries()
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what each track's threads have freed, which adds up over a night."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
