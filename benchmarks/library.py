@@ -22,7 +22,7 @@ import psutil
 
 from benchmarks.measure import measure
 from stemsep.audio.tags import Tags, write_tags
-from stemsep.backends import bench
+from stemsep.backends.diagnostics import bench
 from stemsep.jobs.batch import Listener, run_batch
 from stemsep.jobs.inputs.tracks import find_tracks
 from stemsep.jobs.job import Job

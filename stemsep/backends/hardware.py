@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 VENDORS = {0x1002: "AMD", 0x10DE: "NVIDIA", 0x8086: "Intel"}
+NVIDIA_FACTS = "name,uuid,driver_version,memory.total,compute_cap"
 INTEGRATED = re.compile(r"gfx(90[29c]|103[3567]|1103|115.)")
 
 
@@ -22,10 +23,14 @@ class Gpu:
     memory: int = 0  # bytes, or 0 if unknown
     integrated: bool = False
     denied: str = ""  # a device file that this user may not open
-    number: int | None = None  # the N of `-d migraphx:N`; None if ROCm would not see it
-    hip_index: int = 0  # for HIP_VISIBLE_DEVICES
+    number: int | None = None  # the N of `-d migraphx:N` or `cuda:N`; None if it is out of reach
+    index: int = 0  # for HIP_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES
     compute_units: int = 0
     uuid: str = ""
+    node: str = ""  # an AMD card's device file, which tells it from another of its kind
+    driver: str = ""  # the version of NVIDIA's
+    capability: float = 0  # NVIDIA's number for the instruction set, or 0 if unknown
+    has_compute_driver: bool = True  # without one, only WebGPU can use it
 
     def __str__(self) -> str:
         return f"{self.name}, {self.gfx}" if self.gfx else self.name
@@ -46,10 +51,31 @@ def is_wsl() -> bool:
 
 
 def gpus() -> list[Gpu]:
-    """Every GPU that Linux shows, best first. Elsewhere only WebGPU can tell."""
-    amd = amd_gpus()
-    others = [gpu for gpu in _other_gpus() if not (amd and gpu.vendor == "AMD")]
-    return sorted([*amd, *others], key=lambda gpu: gpu.integrated)
+    """Every GPU that Linux shows, best first. Elsewhere only NVIDIA's; WebGPU knows the others."""
+    known = [*amd_gpus(), *nvidia_gpus(ask_driver=True)]
+    vendors = {gpu.vendor for gpu in known}
+    others = [gpu for gpu in _display_gpus() if gpu.vendor not in vendors]
+    return sorted([*known, *others], key=lambda gpu: gpu.integrated)
+
+
+def nvidia_gpus(*, ask_driver: bool = False) -> list[Gpu]:
+    """Those that have NVIDIA's driver, by their number.
+
+    Asking the driver adds their memory and capability, but wakes each card, which can take a
+    second. On Windows and WSL2 there is no other way.
+    """
+    must_ask = sys.platform == "win32" or system("dev/dxg").exists()
+    found = _nvidia_nodes()
+    if must_ask or (ask_driver and found):
+        found = _nvidia_smi(_nvidia_smi_path()) or found
+    numbers = {gpu.index: n for n, gpu in enumerate(_visible(found, "CUDA_VISIBLE_DEVICES"))}
+    numbered = [replace(gpu, number=numbers.get(gpu.index)) for gpu in found]
+    return sorted(numbered, key=lambda gpu: (gpu.number is None, gpu.number))
+
+
+def cuda_visibility(gpu: Gpu) -> dict[str, str | None]:
+    """The environment in which this card is CUDA's only one."""
+    return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": gpu.uuid or str(gpu.index)}
 
 
 def amd_gpus() -> list[Gpu]:
@@ -58,7 +84,7 @@ def amd_gpus() -> list[Gpu]:
     listed = _visible([gpu for gpu in found if not gpu.denied], "ROCR_VISIBLE_DEVICES")
     hip = "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in os.environ else "CUDA_VISIBLE_DEVICES"
     places = {
-        id(gpu): replace(gpu, number=number, hip_index=[*map(id, listed)].index(id(gpu)))
+        id(gpu): replace(gpu, number=number, index=[*map(id, listed)].index(id(gpu)))
         for number, gpu in enumerate(_visible(listed, hip))
     }
     return sorted(
@@ -69,7 +95,7 @@ def amd_gpus() -> list[Gpu]:
 
 def rocm_folder() -> Path | None:
     named = [Path(folder) for folder in [os.environ.get("ROCM_PATH")] if folder]
-    versioned = sorted(system("opt").glob("rocm-*"), key=_numbers, reverse=True)
+    versioned = sorted(system("opt").glob("rocm-*"), key=version_order, reverse=True)
     folders = [*named, system("opt/rocm"), system("opt/rocm/core"), *versioned]
     return next((each for each in folders if (each / ".info/version").is_file()), None)
 
@@ -81,7 +107,7 @@ def rocm_version() -> str | None:
 
 def _kfd_gpus() -> list[Gpu]:
     found = []
-    for node in sorted(system("sys/class/kfd/kfd/topology/nodes").glob("*"), key=_numbers):
+    for node in sorted(system("sys/class/kfd/kfd/topology/nodes").glob("*"), key=version_order):
         facts = _properties(node / "properties")
         if not facts.get("simd_count"):
             continue
@@ -99,6 +125,7 @@ def _kfd_gpus() -> list[Gpu]:
             denied=f"/{denied[0]}" if denied else "",
             compute_units=facts["simd_count"] // (facts.get("simd_per_cu") or 1),
             uuid=f"GPU-{facts.get('unique_id', 0):016x}",
+            node=render,
         )
         found.append(gpu)
     return found
@@ -109,30 +136,84 @@ def _wsl_gpus(folder: Path | None) -> list[Gpu]:
     """WSL2 has no compute driver to read, but ROCm's own tool can ask Windows."""
     if folder is None:
         return []
-    agents = []
-    with suppress(OSError, subprocess.SubprocessError):
-        tool = shutil.which("rocminfo", path=folder / "bin") or "rocminfo"
-        listing = subprocess.run([tool], capture_output=True, text=True, timeout=3).stdout
-        agents = re.findall(r"Name:\s+(gfx\w+)\s.*?Marketing Name:[ \t]*([^\n]*)", listing, re.S)
+    listing = _output(shutil.which("rocminfo", path=folder / "bin") or "rocminfo")
+    agents = re.findall(r"Name:\s+(gfx\w+)\s.*?Marketing Name:[ \t]*([^\n]*)", listing, re.S)
     return [
         Gpu(name.strip(), "AMD", gfx, integrated=bool(INTEGRATED.fullmatch(gfx)))
         for gfx, name in agents
     ] or [Gpu("GPU under WSL2", "AMD")]
 
 
-def _other_gpus() -> list[Gpu]:
-    found = [
-        Gpu(model[1], "NVIDIA")
-        for path in system("proc/driver/nvidia/gpus").glob("*/information")
-        if (model := re.search(r"Model:\s*(.+)", _read(path)))
+def _nvidia_nodes() -> list[Gpu]:
+    """In PCI order. A container has the nodes of its own cards, and in /proc all or none."""
+    nodes = sorted(system("dev").glob("nvidia[0-9]*"), key=version_order)
+    described = {}
+    for place, path in enumerate(sorted(system("proc/driver/nvidia/gpus").glob("*/information"))):
+        facts = dict(re.findall(r"^([^:\n]+):[ \t]*(.*)", _read(path), re.M))
+        described[f"nvidia{facts.get('Device Minor', place)}"] = facts
+    names = [node.name for node in nodes]
+    driver = re.search(r" (\d+\.[\d.]+) ", _read(system("proc/driver/nvidia/version")))
+    found: list[Gpu] = []
+    for name in dict.fromkeys([*(each for each in described if each in names), *names]):
+        facts = described.get(name, {})
+        uuid = facts.get("GPU UUID", "")
+        gpu = Gpu(
+            name=facts.get("Model", "NVIDIA GPU"),
+            vendor="NVIDIA",
+            index=len(found),
+            uuid="" if "?" in uuid else uuid,  # until the driver has first opened the card
+            driver=driver[1] if driver else "",
+        )
+        found.append(gpu)
+    return found
+
+
+def _nvidia_smi_path() -> str | None:
+    folders = [str(system(each)) for each in ("usr/bin", "usr/lib/wsl/lib", "usr/local/nvidia/bin")]
+    if not os.environ.get("STEMSEP_SYSROOT"):
+        folders += os.get_exec_path()
+    return shutil.which("nvidia-smi", path=os.pathsep.join(folders))
+
+
+@cache
+def _nvidia_smi(tool: str | None) -> list[Gpu]:
+    listing = _output(tool, f"--query-gpu={NVIDIA_FACTS}", "--format=csv,noheader,nounits")
+    # A fact that a card does not have reads "[N/A]".
+    rows = re.findall(r"^(.+), (GPU-\S+), (\S+), (?:(\d+)|.+), (?:(\d+\.\d+)|.+)$", listing, re.M)
+    return [
+        Gpu(
+            name=name,
+            vendor="NVIDIA",
+            memory=int(mib or 0) * 2**20,
+            index=index,
+            uuid=uuid,
+            driver=driver,
+            capability=float(capability or 0),
+        )
+        for index, (name, uuid, driver, mib, capability) in enumerate(rows)
     ]
-    named = {gpu.vendor for gpu in found}
+
+
+def _output(tool: str | None, *arguments: str) -> str:
+    """What a driver's tool prints, or nothing if it is missing or hangs."""
+    with suppress(OSError, subprocess.SubprocessError):
+        if tool is not None:
+            command, hidden = [tool, *arguments], getattr(subprocess, "CREATE_NO_WINDOW", 0)
+            return subprocess.run(
+                command, capture_output=True, errors="replace", timeout=5, creationflags=hidden
+            ).stdout
+    return ""
+
+
+def _display_gpus() -> list[Gpu]:
+    found = []
     for path in sorted(system("sys/class/drm").glob("renderD*/device/vendor")):
-        vendor = VENDORS.get(int(_read(path) or "0", 16))
-        if vendor and vendor not in named:
+        if vendor := VENDORS.get(int(_read(path) or "0", 16)):
             # Intel's built-in graphics always sit at this PCI address.
             built_in = path.parent.resolve().name == "0000:00:02.0"
-            found.append(Gpu(f"{vendor} GPU", vendor, integrated=built_in))
+            found.append(
+                Gpu(f"{vendor} GPU", vendor, integrated=built_in, has_compute_driver=False)
+            )
     return found
 
 
@@ -145,7 +226,7 @@ def _amd_name(render: str, device_id: int) -> str:
 
 
 def _visible(candidates: list[Gpu], variable: str) -> list[Gpu]:
-    """As ROCm reads such a list: indices or UUIDs, up to the first that names nothing."""
+    """As ROCm and CUDA read such a list: indices or UUIDs, up to the first that names nothing."""
     if variable not in os.environ:
         return candidates
     names = {str(index): gpu for index, gpu in enumerate(candidates)}
@@ -170,5 +251,5 @@ def _read(path: Path) -> str:
         return ""
 
 
-def _numbers(path: Path) -> list[int]:
-    return [int(digits) for digits in re.findall(r"\d+", path.name)]
+def version_order(path: Path) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", str(path))]

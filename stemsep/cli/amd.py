@@ -26,23 +26,24 @@ GpuNumber = Annotated[
 def setup(
     wheel: Annotated[
         list[str] | None,
-        Option(metavar="FILE|URL", help="Install this wheel, or PyPI package, instead of AMD's."),
+        Option(metavar="FILE|URL", help="Install this wheel, or PyPI package, instead."),
     ] = None,
     python: Annotated[
         Path | None,
         Option(metavar="PATH", help="Use this Python's runtime; with --wheel, build on it."),
     ] = None,
+    vendor: Annotated[
+        Literal["amd", "nvidia"] | None,
+        Option("--for", case_sensitive=False, help="On a machine with GPUs of both makers."),
+    ] = None,
     yes: Annotated[bool, Option("-y", "--yes", help="Do not ask.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what it would do.")] = False,
 ) -> None:
-    """Install the runtime for an AMD GPU, in a private folder."""
-    from stemsep.backends.amd import setup, sites
+    """Install the runtime for an AMD or NVIDIA GPU, in a private folder."""
+    from stemsep.backends.installs import registry, setup
 
-    plan = setup.plan(wheel or (), python)
-    lines = [plan.summary]
-    if plan.packages:
-        lines += [f"  Python: {plan.python}", *(f"  Package: {each}" for each in plan.packages)]
-        lines += [*(f"  From: {each}" for each in plan.indexes), f"  Into: {sites.folder()}"]
+    plan = setup.plan(wheel or (), python, vendor and vendor.upper())
+    lines = [*plan.lines(), *[f"Into: {registry.folder()}"] * bool(plan.packages)]
     print(printable("\n".join(lines)), flush=True)
     if dry_run:
         return
@@ -54,8 +55,10 @@ def setup(
     installed = setup.install(plan, say)
     if installed.problem:
         say(f"The runtime is installed, but does not load yet: {installed.problem}.", "warning")
-    else:
+    elif installed.compiles:
         say("Ready. The first separation compiles in the background, or run 'stemsep compile' now.")
+    else:
+        say("Ready. The next separation uses the GPU.")
 
 
 def compile_model(
@@ -91,7 +94,7 @@ def compile_model(
     networks = load_model(name, repo).networks
     with waiting() as show:
 
-        def progress(current: background.Compile) -> None:
+        def progress(current: background.RunningCompile) -> None:
             line = f"Compiling for {current.gpu}: {current.stage}"
             if console().is_terminal:
                 passed = f", past {current.last_pass}" * bool(current.last_pass)

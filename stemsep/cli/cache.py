@@ -12,8 +12,8 @@ from stemsep.cli.amd import GpuNumber, load_model
 from stemsep.cli.console import printable, say
 
 if TYPE_CHECKING:
-    from stemsep.backends.amd.store import Key
-    from stemsep.backends.caches import CacheState
+    from stemsep.backends.amd.store import ProgramKey
+    from stemsep.backends.diagnostics.caches import CacheState
 
 app = typer.Typer(help="Show, clear, export and import what is cached.", no_args_is_help=True)
 
@@ -23,7 +23,7 @@ Archive = Annotated[Path, typer.Argument(metavar="FILE")]
 @app.command("list")
 def list_cache(as_json: flags.Json = False) -> None:
     """Show what the cache holds."""
-    from stemsep.backends import caches
+    from stemsep.backends.diagnostics import caches
 
     state = caches.state()
     print(json.dumps(cache_record(state)) if as_json else printable("\n".join(cache_lines(state))))
@@ -38,7 +38,7 @@ def clear(
     everything: Annotated[bool, typer.Option("--all", help="Every part.")] = False,
 ) -> None:
     """Delete compiled programs and remembered failures, or other parts of the cache."""
-    from stemsep.backends import caches
+    from stemsep.backends.diagnostics import caches
 
     chosen = list(caches.PARTS) if everything else [part.lower() for part in parts or ["programs"]]
     say(f"Cleared {', '.join(chosen)}, which freed {size(caches.clear(chosen))}.")
@@ -96,7 +96,7 @@ def size(count: int) -> str:
     return f"{count / 2**30:.1f} GiB" if count >= 2**30 else f"{count / 2**20:.0f} MiB"
 
 
-def _describe(key: "Key") -> str:
+def _describe(key: "ProgramKey") -> str:
     from stemsep.backends.amd.recipes import describe
 
     return (

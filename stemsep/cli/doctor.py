@@ -13,10 +13,10 @@ from stemsep.cli.console import printable, say
 from stemsep.settings.options import Runtime
 
 if TYPE_CHECKING:
-    from stemsep.backends.bench import Timing
+    from stemsep.backends.diagnostics.bench import Timing
     from stemsep.backends.hardware import Gpu
 
-NAMES = {"migraphx": "MIGraphX", "rocm": "ROCm", "webgpu": "WebGPU", "cpu": "CPU"}
+NAMES = {"migraphx": "MIGraphX", "rocm": "ROCm", "cuda": "CUDA", "webgpu": "WebGPU", "cpu": "CPU"}
 VERDICTS = {
     "working": "working",
     "unverified": "loads, not yet verified",
@@ -24,12 +24,20 @@ VERDICTS = {
     "absent": "not available",
 }
 GPU_FIELDS = ("name", "vendor", "gfx", "memory", "integrated", "number")
-COLUMNS = ("Back end", "Device", "Precision", "Compile", "Load", "Segment", "Match with the CPU")
+COLUMNS = (
+    "Back end",
+    "Device",
+    "Precision",
+    "Compile",
+    "Load",
+    "Segment",
+    "Match with the CPU",
+)
 
 
 def doctor(as_json: flags.Json = False) -> None:
     """Show the GPUs, which back ends work, and how to mend the others."""
-    from stemsep.backends.doctor import examine
+    from stemsep.backends.diagnostics.doctor import examine
 
     report = examine()
     if as_json:
@@ -61,7 +69,7 @@ def bench(
 ) -> None:
     """Time each back end, as a table to paste into a bug report. It waits for a compile."""
     from stemsep.backends import hardware
-    from stemsep.backends.bench import measure
+    from stemsep.backends.diagnostics.bench import measure
     from stemsep.cli.amd import load_model, waiting
     from stemsep.engine.models import model_errors
 

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from stemsep.backends import caches
 from stemsep.backends.amd import archive, recipes, runtimes, store
-from stemsep.backends.amd.store import Entry
+from stemsep.backends.amd.store import CachedProgram
+from stemsep.backends.diagnostics import caches
 from stemsep.backends.scope import Scope
 from stemsep.errors import StemsepError, UsageError
 from stemsep.system.paths import cache_dir
-from stemsep_models import Model, Stage
+from stemsep_models import Model, Stage, Variant
 from tests.doubles.toy import Toy
 
 MODEL = Model.of_stage("toy", "", Stage((Toy(),), np.ones((1, 4), np.float32), Toy.stems))
@@ -26,10 +26,12 @@ def cache_program(graph_of=None, **changes):
     with Scope() as scope:
         target, _ = runtimes.find("migraphx", None, scope)
     key = replace(recipes.key_for(target, Toy(), "mixed", recipes.ATTENTION), **changes)
-    graph = (graph_of or Toy()).graph(key).file().read_bytes()
+    graph = (graph_of or Toy()).graph(Variant("portable", key.precision)).file().read_bytes()
     staging = store.new_staging("test")
     (staging / "20f00-4c0d84dc-7d3a-91c4.mxr").write_bytes(b"{}\n" + graph + b"end of program")
-    entry = Entry(key, 1, 1, hip_graph=True, tuned=False, files=store.describe_files(staging))
+    entry = CachedProgram(
+        key, 1, 1, hip_graph=True, tuned=False, files=store.describe_files(staging)
+    )
     store.publish(entry, staging)
     return entry
 
@@ -67,11 +69,11 @@ def test_a_busy_gpu_does_not_cost_the_entry(radeon, chain, text):
 def test_a_users_switches_are_part_of_the_key(radeon, monkeypatch):
     entry = cache_program()
     with Scope() as scope:
-        ladder = recipes.Ladder(runtimes.find("migraphx", None, scope)[0], Toy(), "auto", None)
+        plan = recipes.CompilePlan(runtimes.find("migraphx", None, scope)[0], Toy(), "auto", None)
     monkeypatch.setenv("MIGRAPHX_TRACE_COMPILE", "1")
-    assert ladder.entry() == entry
+    assert plan.entry() == entry
     monkeypatch.setenv("MIGRAPHX_ENABLE_NHWC", "1")
-    assert ladder.entry() is None
+    assert plan.entry() is None
 
 
 def test_an_imported_program_never_compiles(radeon, chain, tmp_path, monkeypatch):
@@ -97,7 +99,8 @@ def test_an_imported_program_never_compiles(radeon, chain, tmp_path, monkeypatch
 )
 def test_import_names_the_part_that_differs(radeon, tmp_path, change, message):
     cache_program(**change)
-    archive.export_programs(replace(MODEL, networks=(Toy(), Toy(2))), tmp_path / "export.zip")
+    both = replace(MODEL, stages=(replace(MODEL.stages[0], networks=(Toy(), Toy(2))),))
+    archive.export_programs(both, tmp_path / "export.zip")
     caches.clear(["programs"])
     with pytest.raises(StemsepError, match=message):
         archive.import_programs(tmp_path / "export.zip", lambda name: MODEL)

@@ -32,7 +32,7 @@ def compile_here(limit):
     """As the compile process does, but where a test's patches reach."""
     with Scope() as scope:
         target, _ = runtimes.find("migraphx", None, scope)
-        compiler.Compiler(background.Order(target, [Toy()], "auto", limit), scope).run()
+        compiler.Compiler(background.CompileRequest(target, [Toy()], "auto", limit), scope).run()
 
 
 def tried(machine):
@@ -165,8 +165,8 @@ def test_a_limit_ends_an_attempt_until_it_is_raised(radeon, action, limit, reaso
     assert reason in refusal.reason
     with Scope() as scope:
         target, _ = runtimes.find("migraphx", None, scope)
-    assert recipes.Ladder(target, Toy(), "auto", limit).next_key() != refusal.key
-    assert recipes.Ladder(target, Toy(), "auto", Limit(900, 2**41)).next_key() == refusal.key
+    assert recipes.CompilePlan(target, Toy(), "auto", limit).next_key() != refusal.key
+    assert recipes.CompilePlan(target, Toy(), "auto", Limit(900, 2**41)).next_key() == refusal.key
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows who waits for a CPU")

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from stemsep.backends import doctor, hardware
+from stemsep.backends import hardware
+from stemsep.backends.diagnostics import doctor
 from tests.doubles.machine import RADEON, RYZEN, is_gone, until
 from tests.support.command import stemsep
 
@@ -105,5 +106,5 @@ def test_gpus_are_numbered_as_rocm_does(machine, monkeypatch, rocr, hip, expecte
         if value:
             monkeypatch.setenv(name, value)
     gpus = hardware.amd_gpus()
-    assert [(g.gfx, g.number, g.hip_index) for g in gpus if g.number is not None] == expected
+    assert [(g.gfx, g.number, g.index) for g in gpus if g.number is not None] == expected
     assert len(gpus) == 3

@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from stemsep.backends.amd import sites, store
+from stemsep.backends.amd import store
+from stemsep.backends.installs import registry
 from stemsep.errors import BackendUnavailable
 from tests.doubles.machine import PYTHON, RADEON, RYZEN
 from tests.doubles.toy import Toy
@@ -120,7 +121,7 @@ def test_a_distributions_runtime_needs_no_setup(machine, chain):
     machine.write(f"usr/lib/{PYTHON}/site-packages/onnxruntime/README")
     with chain() as auto:
         assert auto.separate() == "rocm"
-    assert not sites.recorded()
+    assert not registry.recorded()
 
 
 @pytest.mark.parametrize(

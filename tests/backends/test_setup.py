@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from stemsep.backends.amd import setup, sites
-from stemsep.errors import BackendUnavailable, Cancelled, StemsepError
+from stemsep.backends.installs import registry, setup
+from stemsep.errors import BackendUnavailable, Cancelled
 from tests.doubles.machine import RADEON, RYZEN, path_file
 from tests.support.command import stemsep
 
@@ -41,7 +41,7 @@ def wheel(machine, tmp_path, monkeypatch):
 
 
 def environments():
-    return sorted(sites.folder().glob("env-*"))
+    return sorted(registry.folder().glob("env-*"))
 
 
 @pytest.mark.parametrize(
@@ -64,14 +64,13 @@ def test_a_dry_run_shows_amds_build_for_the_release(machine, rocm, package):
     outcome = stemsep("setup", "--dry-run")
     assert outcome.status == 0 and package in outcome.out
     assert "gfx1201" in outcome.out and "Python: 3.12" in outcome.out
-    assert not sites.folder().exists()
+    assert not registry.folder().exists()
 
 
 def test_without_a_wheel_it_turns_to_rocms_own_module(machine):
     machine.add_gpu(RADEON)
     machine.set_rocm("7.14.0")  # its wheel is for Instinct cards
-    with pytest.raises(StemsepError, match="--wheel or --python"):
-        setup.plan()
+    assert "rocm[libraries,device-gfx1201]==10.1.0" in setup.plan().packages
     machine.write("opt/rocm/lib/migraphx.cpython-310-x86_64-linux-gnu.so")
     assert (setup.plan().python, setup.plan().packages) == ("3.10", ("numpy",))
 
@@ -79,7 +78,7 @@ def test_without_a_wheel_it_turns_to_rocms_own_module(machine):
 def test_nothing_is_planned_without_a_supported_gpu(machine):
     assert "there is no AMD GPU" in stemsep("setup", "--yes").err
     machine.add_gpu(RYZEN)
-    assert "leave this GPU to WebGPU" in stemsep("setup", "--yes").err
+    assert "--wheel or --python, or leave this GPU to WebGPU" in stemsep("setup", "--yes").err
 
 
 @pytest.mark.parametrize(("minor", "numpy"), [(10, "numpy<2"), (12, "numpy<2"), (13, "numpy")])
@@ -95,13 +94,13 @@ def test_it_asks_first(wheel, monkeypatch, terminal, status):
     monkeypatch.setattr("sys.stdin.isatty", lambda: terminal)
     monkeypatch.setattr("builtins.input", lambda prompt: "")
     assert stemsep("setup", "--wheel", wheel("onnxruntime_rocm")).status == status
-    assert not sites.folder().exists()
+    assert not registry.folder().exists()
 
 
 def test_an_install_works_and_only_a_whole_one_replaces_it(wheel, chain, tmp_path):
     path = wheel("onnxruntime_rocm", "rocm-only")
     assert "Ready" in stemsep("setup", "--yes", "--wheel", path).err
-    first, record = environments(), sites.recorded()
+    first, record = environments(), registry.recorded()
 
     cancel = threading.Event()
     with pytest.raises(Cancelled):
@@ -109,15 +108,15 @@ def test_an_install_works_and_only_a_whole_one_replaces_it(wheel, chain, tmp_pat
     assert "holds no runtime" in stemsep("setup", "-y", "--wheel", wheel("onnxruntime_rocm")).err
     path.write_text("half a download")
     assert "nothing was changed" in stemsep("setup", "-y", "--wheel", path).err
-    assert (environments(), sites.recorded()) == (first, record)
+    assert (environments(), registry.recorded()) == (first, record)
     with chain() as auto:
         assert auto.separate() == "rocm"
 
-    (sites.folder() / "env-left-by-a-kill").mkdir()
+    (registry.folder() / "env-left-by-a-kill").mkdir()
     assert stemsep("setup", "-y", "--wheel", wheel("onnxruntime_rocm", "rocm-only")).status == 0
     assert len(environments()) == 1 and environments() != first
 
-    Path(sites.recorded()[0].python).unlink()  # as when the system's Python is upgraded
+    Path(registry.recorded()[0].python).unlink()  # as when the system's Python is upgraded
     with (
         chain("rocm") as gpu,
         pytest.raises(BackendUnavailable, match=f"stemsep setup --wheel={path}"),
@@ -142,7 +141,7 @@ def test_a_named_python_is_used_as_it_is(machine, chain, tmp_path):
 
 
 def test_a_newer_record_is_refused_and_kept(radeon):
-    path = sites.folder() / "runtimes.json"
+    path = registry.folder() / "runtimes.json"
     path.write_text(json.dumps({"format": 2}))
     assert "format 2, from a newer" in stemsep("setup", "-y", "--python", sys.executable).err
     assert json.loads(path.read_text()) == {"format": 2}

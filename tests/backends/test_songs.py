@@ -9,7 +9,7 @@ import soundfile
 
 from stemsep import Runtime, Separator
 from stemsep.backends.amd import background, store
-from stemsep.backends.amd.recipes import Ladder
+from stemsep.backends.amd.recipes import CompilePlan
 from stemsep_models import load_model
 from tests.doubles.machine import is_gone, until
 from tests.support.command import spawn, stemsep
@@ -82,5 +82,7 @@ def test_ctrl_c_ends_the_wait_and_the_compile(radeon, song, command):
 def test_the_four_networks_of_a_bag_never_share_an_entry(tiny_repo, tmp_path):
     target = SimpleNamespace(gfx="gfx1201", rocm="7.2.1", build="onnxruntime 1.23.2")
     networks = load_model("htdemucs_ft", tmp_path, tiny_repo).networks
-    names = [{key.name for key in Ladder(target, n, "auto", None).all_keys()} for n in networks]
+    names = [
+        {key.name for key in CompilePlan(target, n, "auto", None).all_keys()} for n in networks
+    ]
     assert len(set.union(*names)) == sum(map(len, names)) == 4 * 10

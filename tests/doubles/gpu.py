@@ -11,6 +11,22 @@ from pathlib import Path
 HOME = Path(os.environ["DOUBLE_HOME"])
 MARK = 7.0  # a segment that begins with this sample meets the faults scripted for "marked"
 END = b"end of program"
+ARENA_FULL = (
+    "bfc_arena.cc:359 void* onnxruntime::BFCArena::AllocateRawInternal(size_t, bool, "
+    "onnxruntime::Stream*) Failed to allocate memory for requested buffer of size 231211008"
+)
+OUT_OF_MEMORY = {
+    "migraphx": "hip.cpp:109: allocate_gpu: Memory not available to allocate buffer: 231211008",
+    "rocm": ARENA_FULL,
+    "cuda": ARENA_FULL,
+    "webgpu": "vkAllocateMemory failed with VK_ERROR_OUT_OF_DEVICE_MEMORY",
+    "cpu": "std::bad_alloc",
+}
+NO_CK = (
+    "MIOpen(HIP): Warning [OpenRuntimeLibraryForDevice] CK grouped conv library not found for "
+    "device gfx1201: libMIOpenCKGroupedConv_gfx1201.so: cannot open shared object file"
+)
+_in_flight = []
 
 
 class NativeError(Exception):
@@ -23,17 +39,25 @@ def script():
 
 def happen(event, backend, **facts):
     """Log an event, and act out its faults. Returns those that only the caller can act out."""
-    prefixes = ("MIGRAPHX_", "MIOPEN_", "ORT_MIGRAPHX_", "HIP_", "LD_LIBRARY_PATH")
+    prefixes = ("MIGRAPHX_", "MIOPEN_", "ORT_MIGRAPHX_", "HIP_", "CUDA_", "LD_LIBRARY_", "TMPDIR")
     facts |= {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
     facts |= {"event": event, "backend": backend, "pid": os.getpid(), "nice": os.nice(0)}
+    facts["gpu"] = card(backend)
     with (HOME / "events").open("a") as log:
         log.write(json.dumps(facts) + "\n")
     left = []
     for number, fault in enumerate(script()["faults"]):
         applies = all(facts.get(name) == value for name, value in fault["when"].items())
         if applies and _take_turn(number, fault["times"]):
-            left += _act(fault["do"], fault["text"])
+            text = OUT_OF_MEMORY[backend] if fault["do"] == "oom" else fault["text"]
+            left += _act(fault["do"], text)
     return left
+
+
+def card(backend):
+    """The number of the GPU that this worker sees. A made-up card's UUID ends in its number."""
+    variable = "CUDA_VISIBLE_DEVICES" if backend == "cuda" else "HIP_VISIBLE_DEVICES"
+    return int(os.environ.get(variable, "0").split(",")[0][-1:] or 0)
 
 
 def _take_turn(number, times):
@@ -56,6 +80,9 @@ def _act(action, text):
     elif action == "fail":  # MIGraphX's own message only reaches standard error
         print(text, file=sys.stderr, flush=True)
         raise NativeError("Failed to call function")
+    elif action == "oom":
+        print(text, file=sys.stderr, flush=True)
+        raise NativeError("Failed to call function" if "allocate_gpu" in text else text)
     elif action in ("block", "hog"):
         held = b"x" * 2**28 * (action == "hog")
         (HOME / f"blocked-{os.getpid()}").touch()
@@ -70,9 +97,17 @@ def _act(action, text):
     return []
 
 
+def facts_of(path):
+    name = "" if isinstance(path, bytes) else "/".join(Path(path).parts[-2:])
+    return {
+        "precision": "mixed" if "mixed" in name else "fp32",
+        "graph": "bare" if "bare" in name else "whole",
+    }
+
+
 def compile_graph(path):
     """A program is the graph, weights and all, and what it was compiled with."""
-    facts = {"precision": "mixed" if "mixed" in str(path) else "fp32"}
+    facts = facts_of(path)
     flaws = happen("compile", "migraphx", **facts)
     if os.environ.get("MIGRAPHX_TIME_PASSES"):
         print("simplify_algebra: 12.5ms", flush=True)
@@ -104,6 +139,21 @@ def load(path):
 
 
 def run(backend, facts, inputs, compute):
+    """A card with `room` for so many segments at once runs out of memory at the next."""
+    room = script()["room"]
+    _in_flight.append(None)
+    try:
+        if room is not None and backend != "cpu":
+            time.sleep(0.05)  # so that those which were sent together meet
+            if len(_in_flight) > room:
+                happen("out of memory", backend)
+                _act("oom", OUT_OF_MEMORY[backend])
+        return _answer(backend, facts, inputs, compute)
+    finally:
+        _in_flight.pop()
+
+
+def _answer(backend, facts, inputs, compute):
     marked = any(array.flat[0] == MARK for array in inputs.values())
     flaws = [*facts.get("flaws", ()), *happen("marked" if marked else "run", backend, **facts)]
     factor = float("nan") if "nan" in flaws else 1.03 if "wrong" in flaws else 1

@@ -1,4 +1,4 @@
-"""A made-up Linux machine with AMD GPUs: its kernel files, its ROCm and its runtimes."""
+"""A made-up Linux machine with GPUs: its kernel files, its ROCm and its runtimes."""
 
 import json
 import os
@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from stemsep.backends import doctor
-from stemsep.backends.amd import sites
+from stemsep.backends.diagnostics import doctor
+from stemsep.backends.installs import registry
 from stemsep.backends.limits import Meter
 
 DOUBLES = Path(__file__).parent
@@ -25,6 +25,7 @@ RYZEN = {"gfx_target_version": 100306, "simd_count": 4, "device_id": 5710, "size
 class Machine:
     def __init__(self, home, monkeypatch):
         self.home, self.root, self.faults = home, home / "root", []
+        self._room, self._gfx, self._nvidia = None, [], []
         self._monkeypatch = monkeypatch
         monkeypatch.setattr(doctor, "PATIENCE", PATIENCE)
         self.write("sys/class/kfd/kfd/topology/nodes/0/properties", "simd_count 0\n")
@@ -52,6 +53,25 @@ class Machine:
         self.write("usr/share/libdrm/amdgpu.ids", "7551,\tC0,\tAMD Radeon AI PRO R9700\n")
         self.write("dev/kfd")
         self.write(f"dev/dri/renderD{minor}")
+        self._gfx.append(card["gfx_target_version"])
+        self._save()
+
+    def add_nvidia(self, name="NVIDIA GeForce RTX 4070", driver="580.95.05", capability="8.9"):
+        number = len(self._nvidia)
+        uuid = f"GPU-7c1e52aa-03d4-b6f1-9e27-5d80c4a1f30{number}"
+        facts = f"Model: \t\t {name}\nGPU UUID: \t {uuid}\nDevice Minor: \t {number}\n"
+        self.write(f"proc/driver/nvidia/gpus/0000:0{number + 1}:00.0/information", facts)
+        banner = f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {driver}  Release Build"
+        self.write("proc/driver/nvidia/version", banner)
+        self.write(f"dev/nvidia{number}")
+        self._nvidia.append(f"echo '{name}, {uuid}, {driver}, 12282, {capability}'")
+        self.write("usr/bin/nvidia-smi", "\n".join(["#!/bin/sh", *self._nvidia]))
+        (self.root / "usr/bin/nvidia-smi").chmod(0o755)
+
+    def limit_gpu_memory(self, segments):
+        """Room for so many segments at once in one worker. The fault "oom" refuses outright."""
+        self._room = segments
+        self._save()
 
     def set_rocm(self, version):
         self.write("opt/rocm/.info/version", f"{version}-81\n")
@@ -63,7 +83,9 @@ class Machine:
             shutil.copy(DOUBLES / "native/migraphx.py", self.root / "opt/rocm/lib")
         else:
             python = self.environment(self.home / dialect, dialect)
-            sites.record([sites.Site("amd", str(python), rocm="7.2.1")])
+            name, rocm = ("cuda", None) if dialect == "cuda" else ("amd", "7.2.1")
+            others = [each for each in registry.recorded() if each.name != name]
+            registry.record([registry.RuntimeInstall(name, str(python), rocm=rocm), *others])
 
     def environment(self, folder, dialect):
         venv.create(folder, symlinks=True)
@@ -71,7 +93,10 @@ class Machine:
         return folder / "bin" / PYTHON
 
     def fault(self, event, do, text="", *, times=None, backend="migraphx", **when):
-        """At each `event` whose facts (environment variables included) match `when`."""
+        """At each `event` whose facts match `when`.
+
+        They include the environment, `precision`, `graph` (whole or bare), and `gpu`: its number.
+        """
         when |= {"event": event, "backend": backend}
         self.faults.append({"when": when, "do": do, "text": text, "times": times})
         self._save()
@@ -104,7 +129,8 @@ class Machine:
         return [each for each in found if (each["event"], each["backend"]) == (event, backend)]
 
     def _save(self):
-        (self.home / "script.new").write_text(json.dumps({"faults": self.faults}))
+        script = {"faults": self.faults, "room": self._room, "gfx": self._gfx}
+        (self.home / "script.new").write_text(json.dumps(script))
         (self.home / "script.new").replace(self.home / "script.json")
 
 

@@ -27,7 +27,7 @@ class Toy:
         return np.arange(self.seed, self.seed + 4, dtype=np.float32).reshape(4, 1, 1)
 
     def graph(self, variant):
-        return ToyGraph(self, cache_dir() / "graphs" / f"{self.seed}-{variant.precision}")
+        return ToyGraph(self, cache_dir() / "graphs" / f"{self.seed}-{variant.name}")
 
 
 class ToyGraph:

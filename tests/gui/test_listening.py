@@ -9,7 +9,7 @@ from PyQt6.QtWidgets import QFileDialog
 
 from stemsep.audio.stem_file.reader import open_stem_file
 from stemsep.audio.tags import read_tags
-from stemsep.backends import caches
+from stemsep.backends.diagnostics import caches
 from stemsep.engine.engine import Engine
 from stemsep.settings.file import save_settings
 from stemsep_gui.sound import player

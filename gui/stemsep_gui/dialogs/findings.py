@@ -5,7 +5,7 @@ from functools import partial
 
 from PyQt6.QtWidgets import QLayout, QWidget
 
-from stemsep.backends.doctor import Finding, Report
+from stemsep.backends.diagnostics.doctor import Finding, Report
 from stemsep.backends.hardware import Gpu
 from stemsep_gui.dialogs.common import Badge, caption, sentence
 from stemsep_gui.look.controls import STRETCH, Button, Label, Paragraph, column, frame, row

@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from PyQt6.QtWidgets import QProgressBar, QScrollArea, QWidget
 
-from stemsep.backends import caches, doctor
-from stemsep.backends.amd import setup
-from stemsep.backends.amd.background import Compile
+from stemsep.backends.amd.background import RunningCompile
 from stemsep.backends.amd.migraphx import CompileOptions, compile_networks
 from stemsep.backends.devices import parse_device
+from stemsep.backends.diagnostics import caches, doctor
+from stemsep.backends.installs import setup
+from stemsep.backends.installs.plan import Plan
 from stemsep.engine.models import Models, model_errors
 from stemsep.progress import Watcher
 from stemsep_gui.background import Problem, Task
@@ -87,7 +88,7 @@ class GpuPanel(Dialog):
     def _plan_setup(self) -> None:
         self._workspace.background.run(lambda task: setup.plan(), self._offer, self._fail)
 
-    def _offer(self, plan: setup.Plan) -> None:
+    def _offer(self, plan: Plan) -> None:
         def install(task: Task) -> str:
             result = setup.install(plan, lambda line: task.post(self._say, line), task.cancelled)
             if result.problem:
@@ -106,7 +107,7 @@ class GpuPanel(Dialog):
         choices = self._workspace.preferences.choices
 
         def work(task: Task) -> str:
-            def report(now: Compile) -> None:
+            def report(now: RunningCompile) -> None:
                 task.post(self._say, f"Optimising for {now.gpu}: {now.stage}, {clock(now.seconds)}")
 
             watcher = Watcher(cancel=task.cancelled)

@@ -14,8 +14,8 @@ from filelock import FileLock
 
 from stemsep.backends import limits
 from stemsep.backends.amd import runtimes, store
-from stemsep.backends.amd.recipes import Ladder
-from stemsep.backends.amd.store import Entry, Key
+from stemsep.backends.amd.recipes import CompilePlan
+from stemsep.backends.amd.store import CachedProgram, ProgramKey
 from stemsep.backends.failures import Failure
 from stemsep.backends.scope import Scope
 from stemsep.errors import StemsepError
@@ -36,11 +36,11 @@ PARTS = {
 }
 
 
-class Refused(Exception):
+class BadExport(Exception):
     pass
 
 
-def export_programs(model: Model, path: Path) -> list[Entry]:
+def export_programs(model: Model, path: Path) -> list[CachedProgram]:
     weights = {network.weights_hash for network in model.networks}
     entries = [e for e in store.entries() if e.key.weights in weights and store.is_whole(e)]
     if not entries:
@@ -63,14 +63,14 @@ def export_programs(model: Model, path: Path) -> list[Entry]:
 
 def import_programs(
     path: Path, load_model: Callable[[str], Model], gpu_number: int | None = None
-) -> list[Entry]:
+) -> list[CachedProgram]:
     """Take the programs that fit this machine, and refuse the file if none does."""
     try:
         with zipfile.ZipFile(path) as archive:
             name, entries = _read_index(archive)
             fitting = _fitting(entries, load_model(name), gpu_number)
             _unpack(archive, fitting)
-    except (Refused, Failure) as error:
+    except (BadExport, Failure) as error:
         raise StemsepError(f"Cannot import {path}: {error}.") from error
     except OSError as error:
         raise StemsepError(f"Cannot import {path}: {error.strerror or error}.") from error
@@ -79,19 +79,19 @@ def import_programs(
     return fitting
 
 
-def _read_index(archive: zipfile.ZipFile) -> tuple[str, list[Entry]]:
+def _read_index(archive: zipfile.ZipFile) -> tuple[str, list[CachedProgram]]:
     # ZipFile never gives more than a member's stated size.
     sizes = {member.filename: member.file_size for member in archive.infolist()}
     if sum(sizes.values()) > MAX_BYTES or sizes.get(INDEX, 0) > MAX_INDEX_BYTES:
-        raise Refused(f"it unpacks to more than an export may ({MAX_BYTES / 2**30:g} GiB)")
+        raise BadExport(f"it unpacks to more than an export may ({MAX_BYTES / 2**30:g} GiB)")
     for name in sizes:
         if name != INDEX and not re.fullmatch(r"[0-9a-f]{20}/(\w[\w.-]*)?", name):
-            raise Refused(f"its member {name!r} would lie outside its cache entry")
+            raise BadExport(f"its member {name!r} would lie outside its cache entry")
     try:
         index = json.loads(archive.read(INDEX))
         if index["format"] > FORMAT:
-            raise Refused(f"it has format {index['format']}, from a newer stemsep")
-        entries = [Entry.parse(each) for each in index["entries"]]
+            raise BadExport(f"it has format {index['format']}, from a newer stemsep")
+        entries = [CachedProgram.parse(each) for each in index["entries"]]
         stated = [
             (sizes[f"{entry.key.name}/{name}"], file["size"])
             for entry in entries
@@ -101,21 +101,23 @@ def _read_index(archive: zipfile.ZipFile) -> tuple[str, list[Entry]]:
             raise ValueError
         return str(index["model"]), entries
     except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise Refused("it is damaged, or not an export") from error
+        raise BadExport("it is damaged, or not an export") from error
 
 
-def _fitting(entries: list[Entry], model: Model, gpu_number: int | None) -> list[Entry]:
+def _fitting(
+    entries: list[CachedProgram], model: Model, gpu_number: int | None
+) -> list[CachedProgram]:
     with Scope() as scope:
         target, _ = runtimes.find("migraphx", gpu_number, scope)
-    ladders = [Ladder(target, each, "auto", limits.compiling()) for each in model.networks]
-    usable = [key for ladder in ladders for key in ladder.all_keys()]
+    plans = [CompilePlan(target, each, "auto", limits.compiling()) for each in model.networks]
+    usable = [key for plan in plans for key in plan.all_keys()]
     if fitting := [entry for entry in entries if entry.key in usable]:
         return fitting
     nearest = min((_differences(each.key, key) for each in entries for key in usable), key=len)
-    raise Refused("; ".join(nearest))
+    raise BadExport("; ".join(nearest))
 
 
-def _differences(theirs: Key, ours: Key) -> list[str]:
+def _differences(theirs: ProgramKey, ours: ProgramKey) -> list[str]:
     return [
         f"{title} is {getattr(theirs, part)} there and {getattr(ours, part)} here"
         for part, title in PARTS.items()
@@ -123,7 +125,7 @@ def _differences(theirs: Key, ours: Key) -> list[str]:
     ]
 
 
-def _unpack(archive: zipfile.ZipFile, entries: Sequence[Entry]) -> None:
+def _unpack(archive: zipfile.ZipFile, entries: Sequence[CachedProgram]) -> None:
     store.folder().mkdir(parents=True, exist_ok=True)
     with FileLock(store.folder() / "import.lock"):
         try:
@@ -134,7 +136,7 @@ def _unpack(archive: zipfile.ZipFile, entries: Sequence[Entry]) -> None:
                     with member, (staging / name).open("wb") as file:
                         shutil.copyfileobj(member, file)
                 if store.describe_files(staging) != entry.files:
-                    raise Refused("a program in it is damaged")
+                    raise BadExport("a program in it is damaged")
             for entry, staging in staged:
                 store.publish(entry, staging)
         finally:

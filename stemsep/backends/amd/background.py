@@ -33,7 +33,7 @@ _starting = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Order:
+class CompileRequest:
     target: Target
     networks: Sequence[Network]
     precision: Precision
@@ -43,7 +43,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Compile:
+class RunningCompile:
     """The compile that is running."""
 
     pid: int
@@ -53,7 +53,7 @@ class Compile:
     seconds: float
 
 
-def running() -> Compile | None:
+def running() -> RunningCompile | None:
     with _starting:
         if sys.platform != "linux" or not _path("lock").exists():
             return None
@@ -65,13 +65,13 @@ def running() -> Compile | None:
     if not who:
         return None
     stage, seconds = progress.get("stage") or "starting", time.time() - who["started"]
-    return Compile(who["pid"], who["gpu"], stage, progress.get("last_pass", ""), seconds)
+    return RunningCompile(who["pid"], who["gpu"], stage, progress.get("last_pass", ""), seconds)
 
 
 def wait_for(
-    order: Order,
+    order: CompileRequest,
     is_done: Callable[[], bool],
-    watch: Callable[[Compile], None],
+    watch: Callable[[RunningCompile], None],
     cancel: threading.Event,
 ) -> None:
     """Have the order carried out, unless somebody else's compile makes it needless first."""
@@ -134,7 +134,7 @@ def report(**progress: Any) -> None:
         records.write(_path("progress"), progress)
 
 
-def _start(order: Order) -> subprocess.Popen[bytes] | None:
+def _start(order: CompileRequest) -> subprocess.Popen[bytes] | None:
     """The child inherits the lock, so that it is held from before its start to its death."""
     lock = _try_lock()
     if lock is None:

@@ -15,12 +15,12 @@ from pathlib import Path
 
 from stemsep.backends import known
 from stemsep.backends.amd import background, programs, recipes, store
-from stemsep.backends.amd.background import Order
-from stemsep.backends.amd.recipes import Ladder
-from stemsep.backends.amd.store import Entry, Key, Refusal
+from stemsep.backends.amd.background import CompileRequest
+from stemsep.backends.amd.recipes import CompilePlan
+from stemsep.backends.amd.store import CachedProgram, FailedCompile, ProgramKey
 from stemsep.backends.failures import Failure, OverLimit, Wrong
 from stemsep.backends.process import Worker
-from stemsep.backends.remedies import explained, is_passing
+from stemsep.backends.remedies import explained, is_transient
 from stemsep.backends.runner import Runner
 from stemsep.backends.scope import Scope
 from stemsep.errors import Cancelled, StemsepError
@@ -34,7 +34,7 @@ THOROUGH = {"MIGRAPHX_MLIR_TUNE_LIMIT": None, "MIOPEN_FIND_MODE": None}
 
 
 class Compiler:
-    def __init__(self, order: Order, scope: Scope) -> None:
+    def __init__(self, order: CompileRequest, scope: Scope) -> None:
         self.order, self.scope = order, scope
         self.stage = ""
         self.worker: Worker | None = None
@@ -43,9 +43,9 @@ class Compiler:
         order = self.order
         for number, network in enumerate(order.networks, 1):
             count = f"network {number} of {len(order.networks)}, " * (len(order.networks) > 1)
-            ladder = Ladder(order.target, network, order.precision, order.limit)
-            while (entry := ladder.entry()) is None:
-                key = ladder.next_key()
+            plan = CompilePlan(order.target, network, order.precision, order.limit)
+            while (entry := plan.entry()) is None:
+                key = plan.next_key()
                 self.stage = count + recipes.describe(key)
                 try:
                     self._build(network, key, None)
@@ -60,7 +60,7 @@ class Compiler:
         passes = re.findall(r"^(\S+): [\d.e+]+ms$", worker.log, re.M) if worker else []
         background.report(stage=self.stage, last_pass=passes[-1] if passes else "")
 
-    def _build(self, network: Network, key: Key, rival: Entry | None) -> None:
+    def _build(self, network: Network, key: ProgramKey, rival: CachedProgram | None) -> None:
         """Compile and check. With a `rival`, search longer, and replace it only if faster."""
         graph = network.graph(Variant("portable", key.precision)).file()
         staging = store.new_staging("compile")
@@ -68,14 +68,16 @@ class Compiler:
             _need_space(2 * graph.stat().st_size)
             began = time.monotonic()
             self._compile(network, key, staging, thorough=rival is not None)
-            entry = Entry(key, time.monotonic() - began, 0, hip_graph=True, tuned=bool(rival))
+            entry = CachedProgram(
+                key, time.monotonic() - began, 0, hip_graph=True, tuned=bool(rival)
+            )
             _need_space(0)  # MIGraphX does not notice a write that fell short
             if not store.stamp(staging):
                 raise Failure("this runtime saved no program, so it would compile in every run")
             try:
                 seconds = self._time(network, entry, staging)
             except Failure as failure:
-                if is_passing(failure):
+                if is_transient(failure):
                     raise
                 entry = replace(entry, hip_graph=False)
                 seconds = self._time(network, entry, staging)
@@ -88,7 +90,7 @@ class Compiler:
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
-    def _compile(self, network: Network, key: Key, staging: Path, thorough: bool) -> None:
+    def _compile(self, network: Network, key: ProgramKey, staging: Path, thorough: bool) -> None:
         search = THOROUGH if thorough else {n: os.environ.get(n, v) for n, v in QUICK.items()}
         with Scope(self.scope.cancel) as scope:
             environment = {**key.switches, **search, "MIGRAPHX_TIME_PASSES": "1"}
@@ -99,7 +101,7 @@ class Compiler:
             # A provider may put the compile off until the first run.
             runner.run(network, known.segment(network), scope.cancel, self.order.limit)
 
-    def _time(self, network: Network, entry: Entry, folder: Path) -> float:
+    def _time(self, network: Network, entry: CachedProgram, folder: Path) -> float:
         """Seconds for a segment, in a new worker that loads the program as every run will."""
         with Scope(self.scope.cancel) as scope:
             worker = self.order.target.start(scope, {})
@@ -113,12 +115,12 @@ class Compiler:
             known.check(runner, network)
             return statistics.median(times)
 
-    def _remember(self, key: Key, failure: Failure) -> None:
-        if is_passing(failure):
+    def _remember(self, key: ProgramKey, failure: Failure) -> None:
+        if is_transient(failure):
             raise failure
         limit = self.order.limit
         reached = (limit.seconds, limit.memory) if isinstance(failure, OverLimit) else None
-        refusal = Refusal(key, str(explained(failure)), isinstance(failure, Wrong), reached)
+        refusal = FailedCompile(key, str(explained(failure)), isinstance(failure, Wrong), reached)
         store.remember(refusal, failure.log)
 
 
@@ -130,7 +132,7 @@ def _need_space(size: int) -> None:
 def main() -> None:
     if sys.platform == "win32":
         raise NotImplementedError("MIGraphX is for Linux")
-    order: Order = pickle.load(sys.stdin.buffer)  # a nameless file that our parent wrote
+    order: CompileRequest = pickle.load(sys.stdin.buffer)  # a nameless file that our parent wrote
     scope = Scope()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: scope.cancel.set())

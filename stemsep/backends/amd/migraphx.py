@@ -6,14 +6,14 @@ from threading import Event
 
 from stemsep.backends import limits
 from stemsep.backends.amd import background, programs, runtimes, store
-from stemsep.backends.amd.background import Compile, Order
-from stemsep.backends.amd.recipes import Ladder
-from stemsep.backends.amd.store import Entry, Refusal
+from stemsep.backends.amd.background import CompileRequest, RunningCompile
+from stemsep.backends.amd.recipes import CompilePlan
+from stemsep.backends.amd.store import CachedProgram, FailedCompile
 from stemsep.backends.backend import Opening
 from stemsep.backends.failures import Failure, Wrong
 from stemsep.backends.limits import Limit
 from stemsep.backends.process import Worker
-from stemsep.backends.remedies import explained, is_passing, of_the_machine
+from stemsep.backends.remedies import explained, is_transient, machine_fault
 from stemsep.backends.runner import Runner
 from stemsep.backends.scope import Scope
 from stemsep.errors import BackendUnavailable
@@ -33,11 +33,11 @@ class Migraphx:
 
     def open(self, opening: Opening) -> Runner:
         target, worker = runtimes.find(self.name, self.number, opening.scope)
-        order = Order(
+        order = CompileRequest(
             target, opening.networks, self.precision, limits.compiling(), yields=self.yields
         )
 
-        def watch(current: Compile) -> None:
+        def watch(current: RunningCompile) -> None:
             opening.compiling(target.gpu.name, f"{current.stage}, {current.seconds // 60:.0f} min")
 
         rebuilt: set[str] = set()
@@ -53,7 +53,7 @@ class Migraphx:
             worker = target.start(opening.scope, {})
 
 
-def _load(order: Order, worker: Worker, rebuilt: set[str]) -> Runner | None:
+def _load(order: CompileRequest, worker: Worker, rebuilt: set[str]) -> Runner | None:
     """None if a program was no good. That is discarded, and remembered if it happens twice."""
     pairs = list(zip(order.networks, _entries(order), strict=True))
     runner = Runner(worker, [(net, Variant("portable", e.key.precision)) for net, e in pairs])
@@ -63,11 +63,13 @@ def _load(order: Order, worker: Worker, rebuilt: set[str]) -> Runner | None:
         try:
             programs.load(runner, network, entry.folder, entry.hip_graph)
         except Failure as failure:
-            if is_passing(failure) or of_the_machine(failure):
+            if is_transient(failure) or machine_fault(failure):
                 raise
             store.discard(entry.key)
             if entry.key.name in rebuilt:
-                refusal = Refusal(entry.key, explained(failure).reason, isinstance(failure, Wrong))
+                refusal = FailedCompile(
+                    entry.key, explained(failure).reason, isinstance(failure, Wrong)
+                )
                 store.remember(refusal, failure.log)
             rebuilt.add(entry.key.name)
             return None
@@ -85,14 +87,14 @@ class CompileOptions:
 
 @dataclass(frozen=True)
 class Compiled:
-    entry: Entry
+    entry: CachedProgram
     is_new: bool
 
 
 def compile_networks(
     networks: Sequence[Network],
     options: CompileOptions,
-    progress: Callable[[Compile], None] = lambda current: None,
+    progress: Callable[[RunningCompile], None] = lambda current: None,
     cancel: Event | None = None,
 ) -> list[Compiled]:
     """Wait until every network has a program. Cancelling ends the compile."""
@@ -101,11 +103,11 @@ def compile_networks(
             target, worker = runtimes.find("migraphx", options.number, scope)
             worker.kill()
             limit = options.limit or limits.compiling()
-            order = Order(target, networks, options.precision, limit, options.tune)
+            order = CompileRequest(target, networks, options.precision, limit, options.tune)
             _discard_damaged(order)
             if options.retry:
-                store.forget(key for ladder in _ladders(order) for key in ladder.all_keys())
-            before = [ladder.entry() for ladder in _ladders(order)]
+                store.forget(key for plan in _plans(order) for key in plan.all_keys())
+            before = [plan.entry() for plan in _plans(order)]
             _compile(order, progress, scope.cancel)
             after = _entries(order)
     except (Failure, OSError) as failure:
@@ -113,28 +115,30 @@ def compile_networks(
     return [Compiled(new, new != old) for old, new in zip(before, after, strict=True)]
 
 
-def _compile(order: Order, watch: Callable[[Compile], None], cancel: Event) -> None:
+def _compile(order: CompileRequest, watch: Callable[[RunningCompile], None], cancel: Event) -> None:
     background.wait_for(order, lambda: _is_cached(order) and not order.tune, watch, cancel)
 
 
-def _ladders(order: Order) -> list[Ladder]:
-    return [Ladder(order.target, each, order.precision, order.limit) for each in order.networks]
+def _plans(order: CompileRequest) -> list[CompilePlan]:
+    return [
+        CompilePlan(order.target, each, order.precision, order.limit) for each in order.networks
+    ]
 
 
-def _is_cached(order: Order) -> bool:
+def _is_cached(order: CompileRequest) -> bool:
     """Raises Failure if a network is missing that is known not to compile."""
-    missing = [ladder.next_key() for ladder in _ladders(order) if ladder.entry() is None]
+    missing = [plan.next_key() for plan in _plans(order) if plan.entry() is None]
     return not missing
 
 
-def _entries(order: Order) -> list[Entry]:
-    entries = [entry for ladder in _ladders(order) if (entry := ladder.entry())]
+def _entries(order: CompileRequest) -> list[CachedProgram]:
+    entries = [entry for plan in _plans(order) if (entry := plan.entry())]
     if len(entries) < len(order.networks):
         raise Failure("its program was removed from the cache")
     return entries
 
 
-def _discard_damaged(order: Order) -> None:
-    for ladder in _ladders(order):
-        while (entry := ladder.entry()) and not store.is_whole(entry):
+def _discard_damaged(order: CompileRequest) -> None:
+    for plan in _plans(order):
+        while (entry := plan.entry()) and not store.is_whole(entry):
             store.discard(entry.key)

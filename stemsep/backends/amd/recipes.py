@@ -7,7 +7,7 @@ from typing import Literal
 
 from stemsep.backends.amd import store
 from stemsep.backends.amd.runtimes import Target
-from stemsep.backends.amd.store import Entry, Key, Refusal
+from stemsep.backends.amd.store import CachedProgram, FailedCompile, ProgramKey
 from stemsep.backends.failures import Failure
 from stemsep.backends.limits import Limit
 from stemsep.settings.options import Precision
@@ -30,15 +30,15 @@ def precisions(wanted: Precision) -> list[GpuPrecision]:
 
 def key_for(
     target: Target, network: Network, precision: GpuPrecision, switches: dict[str, str]
-) -> Key:
+) -> ProgramKey:
     graph = f"v{network.graph_version}, {network.segment_length} samples"
-    return Key(
+    return ProgramKey(
         network.weights_hash, graph, precision, target.gfx, target.rocm, target.build, switches
     )
 
 
 @dataclass(frozen=True)
-class Ladder:
+class CompilePlan:
     """Where one network stands, read from the cache each time since others change it."""
 
     target: Target
@@ -46,7 +46,7 @@ class Ladder:
     precision: Precision
     limit: Limit
 
-    def all_keys(self) -> list[Key]:
+    def all_keys(self) -> list[ProgramKey]:
         return [
             self._key(precision, level, attention)
             for precision in precisions(self.precision)
@@ -54,11 +54,11 @@ class Ladder:
             for attention in (True, False)
         ]
 
-    def entry(self) -> Entry | None:
+    def entry(self) -> CachedProgram | None:
         """The best that is cached, wherever it stands: it may have come from another machine."""
         return next(filter(None, map(store.find, self.all_keys())), None)
 
-    def next_key(self) -> Key:
+    def next_key(self) -> ProgramKey:
         """The first recipe that is not known to fail. Raises Failure if none is left."""
         refusals = []
         for key, refusal in self._walk():
@@ -70,7 +70,7 @@ class Ladder:
             remedy=f"see {refusals[0].log}; 'stemsep compile --retry' tries again",
         )
 
-    def _walk(self) -> Iterator[tuple[Key, Refusal | None]]:
+    def _walk(self) -> Iterator[tuple[ProgramKey, FailedCompile | None]]:
         choices = precisions(self.precision)
         for precision in choices:
             level, attention = 0, True
@@ -86,7 +86,7 @@ class Ladder:
                 else:
                     level += 1
 
-    def _refusal(self, key: Key) -> Refusal | None:
+    def _refusal(self, key: ProgramKey) -> FailedCompile | None:
         refusal = store.find_refusal(key)
         if refusal is not None and refusal.limit is not None:
             seconds, memory = refusal.limit
@@ -94,7 +94,7 @@ class Ladder:
                 return None
         return refusal
 
-    def _key(self, precision: GpuPrecision, level: int, attention: bool) -> Key:
+    def _key(self, precision: GpuPrecision, level: int, attention: bool) -> ProgramKey:
         switches = dict(WORKAROUNDS[level])
         if attention and not NO_MLIR.keys() & switches:
             switches |= ATTENTION
@@ -105,7 +105,7 @@ class Ladder:
         return key_for(self.target, self.network, precision, switches)
 
 
-def describe(key: Key) -> str:
+def describe(key: ProgramKey) -> str:
     words = ["mixed precision" if key.precision == "mixed" else "fp32"]
     if key.switches == ROCM_PROVIDER:
         words.append("on the ROCm provider")

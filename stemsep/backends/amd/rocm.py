@@ -7,7 +7,7 @@ from stemsep.backends.amd import recipes, runtimes, store
 from stemsep.backends.backend import Opening
 from stemsep.backends.failures import Failure
 from stemsep.backends.process import Worker
-from stemsep.backends.remedies import is_passing, of_the_machine
+from stemsep.backends.remedies import is_transient, machine_fault
 from stemsep.backends.runner import Runner
 from stemsep.settings.options import Precision
 from stemsep_models.model import Variant
@@ -31,9 +31,11 @@ class Rocm:
                 try:
                     return _load(worker, opening, precision, str(target.gpu))
                 except Failure as failure:
-                    if is_passing(failure) or of_the_machine(failure):
+                    if is_transient(failure) or machine_fault(failure):
                         raise
-                    store.remember(store.Refusal(key, failure.reason, wrong=True), failure.log)
+                    store.remember(
+                        store.FailedCompile(key, failure.reason, wrong=True), failure.log
+                    )
                     worker.kill()
                     worker = target.start(opening.scope, {})
         return _load(worker, opening, last, str(target.gpu))

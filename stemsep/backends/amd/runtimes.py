@@ -1,25 +1,26 @@
 """Chooses the GPU, and finds a runtime that reaches it."""
 
 import os
-import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stemsep.backends import hardware, limits, tuning
-from stemsep.backends.amd import sites, wheels
-from stemsep.backends.amd.sites import Site
+from stemsep.backends.amd import search, wheels
 from stemsep.backends.failures import Absent, Failure
 from stemsep.backends.hardware import Gpu
+from stemsep.backends.installs import registry
+from stemsep.backends.installs.registry import RuntimeInstall
 from stemsep.backends.process import Launch, Worker
-from stemsep.backends.remedies import NO_LIBRARY, explained
+from stemsep.backends.remedies import explained, missing_library
 from stemsep.backends.scope import Scope
 from stemsep.backends.worker.routes import NO_FALLBACK, NOT_INSTALLED, Settings
 from stemsep.errors import StemsepError
 
 # Each of these would make a provider cast or quantise the whole graph, which gives NaN.
 BLANKET_CASTS = [f"ORT_MIGRAPHX_{kind}_ENABLE" for kind in ("FP16", "BF16", "FP8", "INT8")]
+LOADER_PATH = "LD_LIBRARY_PATH"
 SESSION: Settings = {
     "session": {"intra_op_num_threads": 1},
     "config": NO_FALLBACK,
@@ -44,9 +45,12 @@ class Target:
 def expected() -> bool:
     """A card that AMD does not support is WebGPU's, unless its owner has installed ROCm."""
     gpus = hardware.amd_gpus() if sys.platform == "linux" else []
-    return any(wheels.is_supported(gpu.gfx) for gpu in gpus) or bool(
-        gpus and (hardware.rocm_folder() or (sites.folder() / "runtimes.json").exists())
-    )
+    if any(wheels.is_supported(gpu.gfx) for gpu in gpus):
+        return True
+    try:
+        return bool(gpus and (hardware.rocm_folder() or search.recorded()))
+    except StemsepError:  # which opening the back end then reports
+        return True
 
 
 def find(backend: str, number: int | None, scope: Scope) -> tuple[Target, Worker]:
@@ -60,9 +64,9 @@ def find(backend: str, number: int | None, scope: Scope) -> tuple[Target, Worker
     if gpu is None and gpus:
         raise Failure(f"there is no GPU {number}", remedy="'stemsep doctor' lists their numbers")
     failures = []
-    for site, route in candidates(backend):
+    for install, route in candidates(backend):
         try:
-            worker = probe(site, route, gpu, scope)
+            worker = probe(install, route, gpu, scope)
         except Failure as failure:
             failures += [] if isinstance(failure, Absent) else [failure]
             continue
@@ -75,34 +79,36 @@ def find(backend: str, number: int | None, scope: Scope) -> tuple[Target, Worker
     raise failures[0] if failures else _nothing_installed(backend, gpu)
 
 
-def candidates(backend: str) -> list[tuple[Site, str]]:
+def candidates(backend: str) -> list[tuple[RuntimeInstall, str]]:
     try:
-        routes = [(site, backend) for site in sites.with_providers()]
-        return routes + [(site, "native") for site in sites.with_native() if backend == "migraphx"]
+        routes = [(install, backend) for install in search.with_providers()]
+        return routes + [
+            (install, "native") for install in search.with_native() if backend == "migraphx"
+        ]
     except StemsepError as error:
         raise Failure(str(error).rstrip(".")) from error
 
 
-def probe(site: Site, route: str, gpu: Gpu | None, scope: Scope) -> Worker:
-    """A worker whose runtime has loaded. Raises Absent if the site lacks this route."""
-    repair = f"run '{site.repair}'"
-    if not Path(site.python).exists():
-        raise Failure(f"its Python, {site.python}, is gone", remedy=repair)
+def probe(install: RuntimeInstall, route: str, gpu: Gpu | None, scope: Scope) -> Worker:
+    """A worker whose runtime has loaded. Raises Absent if the install lacks this route."""
+    repair = f"run '{install.repair}'"
+    if not Path(install.python).exists():
+        raise Failure(f"its Python, {install.python}, is gone", remedy=repair)
     try:
-        return _probed(_launch(site, route, gpu), scope)
+        return _probed(_launch(install, route, gpu), scope)
     except Failure as failure:
         if failure.reason == NOT_INSTALLED:
             raise Absent(NOT_INSTALLED) from failure
         plain, rocm = explained(failure), hardware.rocm_version()
         if "No module named 'numpy'" in failure.log:  # as when a distribution upgrades its Python
             raise Failure(plain.reason, plain.log, repair) from failure
-        if site.rocm and rocm and site.rocm != rocm:
-            reason = f"{plain.reason}, since ROCm went from {site.rocm} to {rocm}"
+        if install.rocm and rocm and install.rocm != rocm:
+            reason = f"{plain.reason}, since ROCm went from {install.rocm} to {rocm}"
             raise Failure(reason, plain.log, "run 'stemsep setup'") from failure
         raise plain from failure
 
 
-def _probed(launch: Launch, scope: Scope) -> Worker:
+def _probed(launch: Launch, scope: Scope, may_add_rocm: bool = True) -> Worker:
     worker = Worker(launch, scope)
     try:
         worker.describe()
@@ -111,28 +117,32 @@ def _probed(launch: Launch, scope: Scope) -> Worker:
         worker.kill()
         # Installing ROCm does not put its folder on the loader's path. It is added only when it
         # has the missing library, since it would override the ROCm that some runtimes bring.
-        missing = re.search(NO_LIBRARY, f"{failure.reason}\n{failure.log}")
-        rocm, variable = hardware.rocm_folder(), "LD_LIBRARY_PATH"
-        is_there = missing and rocm and (rocm / "lib" / missing[1]).exists()
-        if not is_there or variable in launch.environment:
+        missing, folders = missing_library(failure), search.system_libraries()
+        is_there = missing and any((folder / missing).exists() for folder in folders)
+        path = launch.environment.get(LOADER_PATH) or os.environ.get(LOADER_PATH)
+        if not is_there or not may_add_rocm:
             raise
-        path = os.pathsep.join(filter(None, [os.environ.get(variable), f"{rocm}/lib"]))
-        return _probed(replace(launch, environment={**launch.environment, variable: path}), scope)
+        environment = {**launch.environment, LOADER_PATH: _joined(path, *folders)}
+        return _probed(replace(launch, environment=environment), scope, may_add_rocm=False)
     return worker
 
 
-def _launch(site: Site, route: str, gpu: Gpu | None) -> Launch:
-    environment: dict[str, str | None] = dict.fromkeys(BLANKET_CASTS)
+def _launch(install: RuntimeInstall, route: str, gpu: Gpu | None) -> Launch:
+    environment = dict.fromkeys(BLANKET_CASTS) | registry.environment_for(install.python)
     # Benchmarking every convolution would hold up the first segment for minutes.
     environment["MIOPEN_FIND_MODE"] = os.environ.get("MIOPEN_FIND_MODE", "2")
     if gpu is not None:  # MIGraphX's own module has no option for the device
-        environment["HIP_VISIBLE_DEVICES"] = str(gpu.hip_index)
-    if site.python != sys.executable:
-        environment |= {"PYTHONHOME": None, "PYTHONPATH": None}
-    if route == "native" and (rocm := hardware.rocm_folder()):
-        inherited = os.environ.get("PYTHONPATH") if site.python == sys.executable else None
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [inherited, str(rocm / "lib")]))
-    return Launch(route, site.python, environment, slots=tuning.GPU_SLOTS)
+        environment["HIP_VISIBLE_DEVICES"] = str(gpu.index)
+    if own_rocm := search.pip_libraries(install.python):
+        environment[LOADER_PATH] = _joined(*own_rocm, os.environ.get(LOADER_PATH))
+    if route == "native" and (folders := search.system_libraries()):
+        inherited = os.environ.get("PYTHONPATH") if install.python == sys.executable else None
+        environment["PYTHONPATH"] = _joined(inherited, *folders)
+    return Launch(route, install.python, environment, slots=tuning.GPU_SLOTS)
+
+
+def _joined(*folders: Path | str | None) -> str:
+    return os.pathsep.join(str(folder) for folder in folders if folder)
 
 
 def _out_of_reach(gpu: Gpu) -> Failure:

@@ -22,7 +22,7 @@ MANIFEST = "manifest.json"
 
 
 @dataclass(frozen=True)
-class Key:
+class ProgramKey:
     weights: str
     graph: str
     precision: Literal["fp32", "mixed"]
@@ -37,8 +37,8 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Entry:
-    key: Key
+class CachedProgram:
+    key: ProgramKey
     compile_seconds: float
     segment_seconds: float
     hip_graph: bool  # it passes with hipGraph on
@@ -46,8 +46,8 @@ class Entry:
     files: dict[str, dict[str, Any]] = field(default_factory=dict)  # name: size and sha256
 
     @classmethod
-    def parse(cls, record: dict[str, Any]) -> "Entry":
-        return cls(**{**record, "key": Key(**record["key"])})
+    def parse(cls, record: dict[str, Any]) -> "CachedProgram":
+        return cls(**{**record, "key": ProgramKey(**record["key"])})
 
     @property
     def folder(self) -> Path:
@@ -59,10 +59,10 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Refusal:
+class FailedCompile:
     """A failure that would only happen again."""
 
-    key: Key
+    key: ProgramKey
     reason: str
     wrong: bool = False  # it compiled, and then failed the known segment
     limit: tuple[float, float] | None = None  # seconds and bytes, if it ran into one
@@ -76,18 +76,18 @@ def folder() -> Path:
     return cache_dir() / "programs" / f"v{FORMAT}"
 
 
-def find(key: Key) -> Entry | None:
+def find(key: ProgramKey) -> CachedProgram | None:
     """By its manifest alone; `is_whole` reads the files."""
     entry = _read_entry(folder() / key.name)
     return entry if entry and entry.key == key else None
 
 
-def entries() -> list[Entry]:
+def entries() -> list[CachedProgram]:
     found = [(path, _read_entry(path)) for path in sorted(folder().glob("*/"))]
     return [entry for path, entry in found if entry and entry.folder == path]
 
 
-def is_whole(entry: Entry) -> bool:
+def is_whole(entry: CachedProgram) -> bool:
     try:
         return bool(entry.files) and describe_files(entry.folder) == entry.files
     except OSError:
@@ -120,7 +120,7 @@ def sweep(owner: str) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def publish(entry: Entry, staging: Path) -> None:
+def publish(entry: CachedProgram, staging: Path) -> None:
     for path in _contents(staging):
         with path.open("rb") as file:
             os.fsync(file.fileno())
@@ -130,27 +130,27 @@ def publish(entry: Entry, staging: Path) -> None:
     forget([entry.key])
 
 
-def discard(key: Key) -> None:
+def discard(key: ProgramKey) -> None:
     (folder() / key.name / MANIFEST).unlink(missing_ok=True)  # without it, the rest is no entry
     shutil.rmtree(folder() / key.name, ignore_errors=True)
 
 
-def remember(refusal: Refusal, log: str) -> None:
+def remember(refusal: FailedCompile, log: str) -> None:
     folder().mkdir(parents=True, exist_ok=True)
     refusal.log.write_text(f"{refusal.reason}\n\n{log}\n", "utf-8")
     records.write(_refusal_path(refusal.key), asdict(refusal))
 
 
-def find_refusal(key: Key) -> Refusal | None:
+def find_refusal(key: ProgramKey) -> FailedCompile | None:
     return _read_refusal(_refusal_path(key))
 
 
-def refusals() -> list[Refusal]:
+def refusals() -> list[FailedCompile]:
     paths = sorted(folder().glob("*.failed"), key=lambda path: path.stat().st_mtime_ns)
     return [refusal for path in paths if (refusal := _read_refusal(path))]
 
 
-def forget(keys: Iterable[Key]) -> None:
+def forget(keys: Iterable[ProgramKey]) -> None:
     for key in keys:
         _refusal_path(key).unlink(missing_ok=True)
         _refusal_path(key).with_suffix(".log").unlink(missing_ok=True)
@@ -160,20 +160,20 @@ def _contents(directory: Path) -> list[Path]:
     return sorted(path for path in directory.glob("*") if path.name != MANIFEST)
 
 
-def _refusal_path(key: Key) -> Path:
+def _refusal_path(key: ProgramKey) -> Path:
     return folder() / f"{key.name}.failed"
 
 
-def _read_entry(directory: Path) -> Entry | None:
+def _read_entry(directory: Path) -> CachedProgram | None:
     try:
-        return Entry.parse(records.read(directory / MANIFEST))
+        return CachedProgram.parse(records.read(directory / MANIFEST))
     except (KeyError, TypeError):
         return None
 
 
-def _read_refusal(path: Path) -> Refusal | None:
+def _read_refusal(path: Path) -> FailedCompile | None:
     record = records.read(path)
     try:
-        return Refusal(**{**record, "key": Key(**record["key"])})
+        return FailedCompile(**{**record, "key": ProgramKey(**record["key"])})
     except (KeyError, TypeError):
         return None

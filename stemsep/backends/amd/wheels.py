@@ -18,29 +18,40 @@ def is_supported(gfx: str) -> bool:
     return gfx in _table()["supported"]
 
 
-def for_rocm(rocm: str, gfx: str) -> Wheels | None:
-    rows = {
-        version: row
-        for row in _table()["release"]
-        for version in row["rocm"]
-        if version.split(".")[:2] == rocm.split(".")[:2] and gfx in row.get("only", [gfx])
-    }
-    if not rows:
-        return None
-    version = rocm if rocm in rows else list(rows)[-1]
-    row = rows[version]
-    packages = tuple(each.format(rocm=version.removesuffix(".0")) for each in row["packages"])
-    return Wheels(row["python"], packages, tuple(row.get("indexes", ())))
+def for_rocm(rocm: str, gfx: str) -> dict[str, Wheels]:
+    """By release, the builds of the same minor version: its own first, and then the newest."""
+    rows = {each: row for each, row in _rows(gfx) if each.split(".")[:2] == rocm.split(".")[:2]}
+    found = {}
+    for version in sorted(rows, key=lambda each: each == rocm)[::-1]:
+        row = rows[version]
+        packages = tuple(each.format(rocm=version.removesuffix(".0")) for each in row["packages"])
+        found[version] = Wheels(row["python"], packages, tuple(row.get("indexes", ())))
+    return found
 
 
 def with_rocm_itself(gfx: str) -> Wheels | None:
-    """For a machine that has only the kernel's driver."""
+    """A stack that needs only the kernel's driver."""
     extra = _table()["without_rocm"]
-    wheels = for_rocm(extra["rocm"], gfx)
-    if wheels is None or not is_supported(gfx):
-        return None
-    packages = (*wheels.packages, *(each.format(gfx=gfx) for each in extra["packages"]))
-    return Wheels(wheels.python, packages, (*wheels.indexes, *extra["indexes"]))
+    for rocm in extra["rocm"] if is_supported(gfx) else ():
+        if wheels := for_rocm(rocm, gfx).get(rocm):
+            libraries = [each.format(gfx=gfx, rocm=rocm) for each in extra["packages"]]
+            indexes = (*wheels.indexes, *extra["indexes"])
+            return Wheels(wheels.python, (*wheels.packages, *libraries), indexes)
+    return None
+
+
+def newest_rocm(gfx: str) -> str | None:
+    """The last release that has a build for this GPU."""
+    return _rows(gfx)[-1][0] if is_supported(gfx) else None
+
+
+def _rows(gfx: str) -> list[tuple[str, dict[str, Any]]]:
+    return [
+        (version, row)
+        for row in _table()["release"]
+        for version in row["rocm"]
+        if gfx in row.get("only", [gfx]) and gfx not in row.get("not", [])
+    ]
 
 
 @cache

@@ -18,7 +18,8 @@ errors = real.capi.onnxruntime_pybind11_state
 CpuSession = real.InferenceSession
 
 CPU, MIGRAPHX, ROCM = "CPUExecutionProvider", "MIGraphXExecutionProvider", "ROCMExecutionProvider"
-BACKENDS = {CPU: "cpu", MIGRAPHX: "migraphx", ROCM: "rocm", "WebGpuExecutionProvider": "webgpu"}
+CUDA, WEBGPU = "CUDAExecutionProvider", "WebGpuExecutionProvider"
+BACKENDS = {CPU: "cpu", MIGRAPHX: "migraphx", ROCM: "rocm", CUDA: "cuda", WEBGPU: "webgpu"}
 # Version, built-in providers, the variable for the cache folder, and the options it takes.
 DIALECTS = {
     "stock": (real.__version__, [], None, []),
@@ -28,11 +29,13 @@ DIALECTS = {
     "1.23": ("1.23.2", [MIGRAPHX], "MODEL_CACHE_PATH", ["migraphx_model_cache_dir"]),
     "plugin": ("1.29.0", [], "CACHE_DIR", ["cache_dir"]),
     "rocm-only": ("1.22.2", [ROCM], None, []),
+    "cuda": ("1.30.0", [CUDA], None, []),
 }
 DIALECT = os.environ.get("DOUBLE_DIALECT", "stock")
 VERSION, BUILT_IN, CACHE_VARIABLE, CACHE_OPTIONS = DIALECTS[DIALECT]
 FAIL = "[ONNXRuntimeError] : 1 : FAIL : "
 registered = {}
+preloaded = []  # NVIDIA's pip libraries are on no loader's path
 
 
 class SessionOptions(real.SessionOptions):
@@ -60,7 +63,7 @@ def register_execution_provider_library(name, path):
 class InferenceSession:
     def __init__(self, model, options, providers=None, enable_fallback=1):
         self.name, provider_options = options.chosen or providers[0]
-        self.facts = {"precision": "mixed" if "mixed" in str(model) else "fp32"}
+        self.facts = gpu.facts_of(model)
         try:
             self.session = self._open(model, options, provider_options)
         except (RuntimeError, ValueError) as error:
@@ -84,7 +87,16 @@ class InferenceSession:
                 raise RuntimeError(f'Unknown provider option: "{key}".')
         is_empty = isinstance(model, bytes)
         level = options.graph_optimization_level.name
-        flaws = gpu.happen("probe" if is_empty else "session", backend, level=level, **self.facts)
+        facts = self.facts | {"level": level, "options": dict(provider_options)}
+        try:
+            flaws = gpu.happen("probe" if is_empty else "session", backend, **facts)
+        except gpu.NativeError as error:
+            raise errors.RuntimeException(f"Exception during initialization: {error}") from None
+        if backend == "cuda" and not preloaded:
+            raise RuntimeError(
+                "Failed to load library libonnxruntime_providers_cuda.so with error: "
+                "libcublasLt.so.13: cannot open shared object file: No such file or directory"
+            )
         if "unloadable" in flaws:  # the ROCm provider only logs it
             print(
                 "Failed to load library libonnxruntime_providers_rocm.so with error: "
@@ -119,8 +131,9 @@ class InferenceSession:
         try:
             return gpu.run(backend, self.facts, inputs, lambda: self.session.run(names, inputs))
         except gpu.NativeError as error:
+            node = "MGXKernel_graph" if backend == "migraphx" else "Conv"
             raise errors.RuntimeException(
-                f"Non-zero status code returned while running MGXKernel_graph node. {error}"
+                f"Non-zero status code returned while running {node} node. {error}"
             ) from None
 
     def io_binding(self):
@@ -176,7 +189,9 @@ def _forbids_cpu(options):
         return False
 
 
-on_import = gpu.happen("import", "migraphx") if DIALECT != "stock" else []
+on_import = []
+if DIALECT != "stock":
+    on_import = gpu.happen("import", "cuda" if DIALECT == "cuda" else "migraphx")
 if "numpy 2" in on_import:
     print("A module that was compiled using NumPy 1.x cannot be run in", file=sys.stderr)
     raise ImportError
@@ -188,5 +203,6 @@ if "execstack" in on_import:
 real.__version__ = VERSION
 real.InferenceSession, real.SessionOptions = InferenceSession, SessionOptions
 real.get_available_providers = lambda: [*BUILT_IN, CPU]
+real.preload_dlls = lambda **which: preloaded.append(which)
 real.get_ep_devices = lambda: list(registered.values())
 real.register_execution_provider_library = register_execution_provider_library

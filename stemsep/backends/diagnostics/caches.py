@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from stemsep.backends.amd import background, store
-from stemsep.backends.amd.background import Compile
-from stemsep.backends.amd.store import Entry, Refusal
+from stemsep.backends.amd.background import RunningCompile
+from stemsep.backends.amd.store import CachedProgram, FailedCompile
 from stemsep.errors import StemsepError, UsageError
 from stemsep.system.paths import cache_dir
 
@@ -27,9 +27,9 @@ PARTS = {
 class CacheState:
     folder: Path
     sizes: dict[str, int]  # bytes in each of PARTS
-    programs: list[Entry]
-    failures: list[Refusal]
-    compile: Compile | None
+    programs: list[CachedProgram]
+    failures: list[FailedCompile]
+    compile: RunningCompile | None
 
 
 def state() -> CacheState:

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from stemsep.backends import caches, hardware, limits, webgpu
+from stemsep.backends import hardware, limits, webgpu
 from stemsep.backends.amd import background, recipes, runtimes, store
 from stemsep.backends.amd.runtimes import Target
-from stemsep.backends.caches import CacheState
+from stemsep.backends.diagnostics import caches
+from stemsep.backends.diagnostics.caches import CacheState
 from stemsep.backends.failures import Absent, Failure, Interrupted
 from stemsep.backends.hardware import Gpu
 from stemsep.backends.process import TICK, Launch, Worker
@@ -75,7 +76,7 @@ def _migraphx(scope: Scope) -> Finding:
     target, _ = runtimes.find("migraphx", None, scope)
     detail = _describe(target)
 
-    def is_ours(key: store.Key) -> bool:
+    def is_ours(key: store.ProgramKey) -> bool:
         same = (key.gfx, key.rocm, key.runtime) == (target.gfx, target.rocm, target.build)
         return same and key.switches != recipes.ROCM_PROVIDER
 

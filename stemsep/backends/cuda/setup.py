@@ -1,0 +1,59 @@
+"""Chooses what to install for an NVIDIA GPU, and tries it out."""
+
+from stemsep.backends import hardware, limits
+from stemsep.backends.failures import Absent, Failure
+from stemsep.backends.hardware import Gpu
+from stemsep.backends.installs import registry
+from stemsep.backends.installs.plan import OWN_VERSION, Plan
+from stemsep.backends.process import Launch, Worker
+from stemsep.backends.remedies import explained
+from stemsep.backends.scope import Scope
+from stemsep.backends.worker.routes import NOT_INSTALLED
+from stemsep.errors import StemsepError
+
+WITH_LIBRARIES = "onnxruntime-gpu[cuda,cudnn]"
+PACKAGE = f"{WITH_LIBRARIES}==1.30.*"
+# What CUDA 13 needs, for which that release is built.
+OLDEST_DRIVER = 580
+OLDEST_CAPABILITY = 7.5  # Turing: the GTX 16 and RTX 20 series
+
+
+def plan_for(gpu: Gpu) -> Plan:
+    if obstacle := unfit(gpu):
+        raise StemsepError(f"Found {gpu}, but {obstacle}.")
+    driver = f", and driver {gpu.driver}" * bool(gpu.driver)
+    summary = f"Found {gpu}{driver}. Install ONNX Runtime with NVIDIA's libraries, about 2.5 GB."
+    return Plan(
+        summary, registry.CUDA, OWN_VERSION, (PACKAGE,), command="stemsep setup --for nvidia"
+    )
+
+
+def unfit(gpu: Gpu) -> Failure | None:
+    """Why the runtime that `plan_for` installs would not work with this GPU."""
+    if 0 < gpu.capability < OLDEST_CAPABILITY:
+        return Absent("CUDA 13 needs a GTX 16 or RTX card", remedy="WebGPU serves this one")
+    major = gpu.driver.partition(".")[0]
+    if major.isdecimal() and int(major) < OLDEST_DRIVER:
+        remedy = f"update it to {OLDEST_DRIVER} or newer, then run 'stemsep setup'"
+        return Failure(f"its driver, {gpu.driver}, is too old for CUDA 13", remedy=remedy)
+    return None
+
+
+def no_gpu() -> Failure:
+    if any(gpu.vendor == "NVIDIA" for gpu in hardware.gpus()):
+        remedy = "install NVIDIA's own, and start a container with --gpus all"
+        return Failure("the NVIDIA GPU has no compute driver", remedy=remedy)
+    return Absent("there is no NVIDIA GPU")
+
+
+def probe(python: str, scope: Scope) -> Worker:
+    """A worker whose runtime has loaded. Raises Absent if that Python has none for CUDA."""
+    worker = Worker(Launch("cuda", python, registry.environment_for(python)), scope)
+    try:
+        worker.describe()
+        worker.ask("probe", limits.load())
+    except Failure as failure:
+        worker.kill()
+        plain = Absent(NOT_INSTALLED) if failure.reason == NOT_INSTALLED else explained(failure)
+        raise plain from failure
+    return worker

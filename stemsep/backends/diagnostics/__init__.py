@@ -1,0 +1,1 @@
+"""What `doctor`, `bench` and `cache` find out about this machine."""

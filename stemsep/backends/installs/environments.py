@@ -1,0 +1,82 @@
+"""Makes and removes the private Python environments, with uv."""
+
+import shutil
+import subprocess
+import sys
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from stemsep.backends.installs import registry
+from stemsep.backends.installs.plan import Plan
+from stemsep.errors import StemsepError, raise_if_cancelled
+from stemsep.system.locks import POLL
+from stemsep.system.processes import changed_environment
+
+PREFIX = "env-"  # begins the name of each
+
+
+class InstallFailed(StemsepError):
+    """Its text is uv's reason, as a clause."""
+
+
+def build(plan: Plan, progress: Callable[[str], None], cancel: threading.Event) -> str:
+    """The interpreter of a new environment that holds the plan's packages."""
+    home = registry.folder() / f"{PREFIX}{uuid.uuid4().hex[:12]}"
+    python = str(home / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python"))
+    create = ["venv", "--no-project", "--python", plan.python, str(home)]
+    fill = ["pip", "install", "--python", python, "--compile-bytecode", "--only-binary=:all:"]
+    if plan.indexes:  # versions with "+rocm" are only on AMD's, and the rest only on PyPI
+        fill += [f"--index={each}" for each in plan.indexes]
+        fill.append("--index-strategy=unsafe-first-match")
+    for arguments in (create, [*fill, "--", *plan.packages]):
+        _uv([f"--cache-dir={home.with_suffix('.downloads')}", *arguments], progress, cancel)
+    return python
+
+
+def sweep() -> None:
+    """Remove the environments that were replaced, and those that were never finished."""
+    kept = {Path(install.python).parent.parent.name for install in registry.recorded()}
+    for path in registry.folder().glob(f"{PREFIX}*"):
+        if path.name not in kept:
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _uv(arguments: list[str], progress: Callable[[str], None], cancel: threading.Event) -> None:
+    changes = dict.fromkeys(["PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV", "UV_SYSTEM_PYTHON"]) | {
+        "UV_PYTHON_INSTALL_DIR": str(registry.folder() / "pythons"),
+    }
+    said: deque[str] = deque(maxlen=8)
+    with subprocess.Popen(
+        [find_uv_bin(), "--color=never", *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=registry.folder(),
+        env=changed_environment(changes),
+        text=True,
+        errors="replace",
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    ) as process:
+
+        def relay() -> None:
+            for line in filter(None, map(str.strip, process.stdout or ())):
+                said.append(line)
+                if not line.startswith("Activate with"):
+                    progress(line)
+
+        reader = threading.Thread(target=relay, daemon=True)
+        reader.start()
+        try:
+            while process.poll() is None:
+                cancel.wait(POLL)
+                raise_if_cancelled(cancel)
+        finally:
+            process.kill()
+            reader.join(1)
+    if process.returncode:
+        raise InstallFailed(" ".join(said).rpartition("error: ")[2].rstrip("."))

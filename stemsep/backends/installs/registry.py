@@ -1,0 +1,59 @@
+"""`runtimes.json`: the runtimes that `stemsep setup` installed or was shown."""
+
+import importlib.metadata
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from stemsep.backends import records
+from stemsep.errors import StemsepError
+from stemsep.system.paths import data_dir
+
+FORMAT = 1
+CUDA = "cuda"  # the name of the one install for NVIDIA GPUs; every other is for AMD's
+
+
+@dataclass(frozen=True)
+class RuntimeInstall:
+    """A Python interpreter that may hold a runtime."""
+
+    name: str  # a later set-up of the same name replaces it
+    python: str
+    repair: str = "stemsep setup"  # the command that makes it again
+    rocm: str | None = None  # the release that it was set up for
+
+
+def folder() -> Path:
+    return data_dir() / "runtimes"
+
+
+def recorded() -> list[RuntimeInstall]:
+    """Newest first. A damaged record is left out, and the next set-up writes it anew."""
+    path = folder() / "runtimes.json"
+    record = records.read(path)
+    version, listed = record.get("format"), record.get("runtimes")
+    if isinstance(version, int) and version > FORMAT:
+        raise StemsepError(f"{path} has format {version}, from a newer stemsep; upgrade this one.")
+    found = [records.parse(RuntimeInstall, each) for each in listed] if type(listed) is list else []
+    return [install for install in found if install]
+
+
+def record(installs: list[RuntimeInstall]) -> None:
+    runtimes = [asdict(install) for install in installs]
+    records.write(folder() / "runtimes.json", {"format": FORMAT, "runtimes": runtimes})
+
+
+def cuda_python() -> str | None:
+    """The interpreter that has ONNX Runtime for CUDA, if one does."""
+    own = sys.executable if has_own("onnxruntime-gpu") else None
+    return next((install.python for install in recorded() if install.name == CUDA), own)
+
+
+def has_own(package: str) -> bool:
+    """Whether it is installed beside stemsep itself."""
+    return any(importlib.metadata.distributions(name=package))
+
+
+def environment_for(python: str) -> dict[str, str | None]:
+    """The changes that keep our own interpreter's paths away from another."""
+    return {} if python == sys.executable else {"PYTHONHOME": None, "PYTHONPATH": None}
