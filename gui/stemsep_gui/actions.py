@@ -6,6 +6,7 @@ from PyQt6.QtWidgets import QMainWindow, QMenu, QWidget
 from stemsep_gui.deck.actions import DeckActions
 from stemsep_gui.look.menus import add_action
 from stemsep_gui.preferences import KINDS
+from stemsep_gui.queue.columns import COLUMNS
 
 Standard = QKeySequence.StandardKey
 
@@ -43,6 +44,14 @@ class Actions:
         self.next = add_action(menu, "Separate &Next", "Ctrl+Shift+Up")
         self.up = add_action(menu, "Move &Up", "Ctrl+Up")
         self.down = add_action(menu, "Move &Down", "Ctrl+Down")
+        sorts = QMenu("Sor&t By", menu)
+        menu.addMenu(sorts)
+        self.unsorted = add_action(sorts, "Order of the Queue")
+        self.sort_by = {name: add_action(sorts, name) for name in COLUMNS}
+        for action in (self.unsorted, *self.sort_by.values()):
+            action.setCheckable(True)
+        sorts.addSeparator()
+        self.keep_order = add_action(sorts, "Separate in This Order")
         menu.addSeparator()
         self.cancel = add_action(menu, "&Cancel", "Ctrl+.")
         self.retry = add_action(menu, "&Retry", "Ctrl+R")
@@ -52,6 +61,7 @@ class Actions:
         menu.addSeparator()
         self.remove = add_action(menu, "Re&move", "Del", "Backspace")
         self.remove_finished = add_action(menu, "Remove Finis&hed")
+        self.undo = add_action(menu, "Undo", Standard.Undo)
         menu.addSeparator()
         self.select_all = add_action(menu, "Select &All", Standard.SelectAll)
         self.find = add_action(menu, "&Find", Standard.Find)

@@ -6,23 +6,39 @@ import signal
 import sys
 from pathlib import Path
 from types import TracebackType
+from typing import cast
 
-from PyQt6.QtCore import Qt, QTimer
+from PyQt6.QtCore import QEvent, QTimer
+from PyQt6.QtGui import QFileOpenEvent
 from PyQt6.QtWidgets import QApplication
 
 from stemsep.errors import StemsepError
 from stemsep_gui.background import Problem
 from stemsep_gui.instance import Instance
 from stemsep_gui.look import theme
+from stemsep_gui.signals import Signal
 from stemsep_gui.window import Window
 
 # Qt calls into Python many times for each frame, and each call may wait this long for the GIL.
 SWITCH_INTERVAL = 0.0002
 
 
-def new_application() -> QApplication:
+class Application(QApplication):
+    """macOS sends the files of Open With, and those dropped on the Dock, as events."""
+
+    files_opened = Signal(list)  # of paths
+
+    def event(self, event: QEvent | None) -> bool:
+        if event and event.type() == QEvent.Type.FileOpen:
+            if name := cast(QFileOpenEvent, event).file():
+                self.files_opened.emit([Path(name)])
+            return True
+        return super().event(event)
+
+
+def new_application() -> Application:
     sys.setswitchinterval(SWITCH_INTERVAL)
-    app = QApplication(sys.argv[:1])
+    app = Application(sys.argv[:1])
     app.setApplicationName("stemsep")
     app.setDesktopFileName("stemsep")
     app.setQuitOnLastWindowClosed(False)  # work is wound up after the window has gone
@@ -41,12 +57,6 @@ def run(paths: list[Path]) -> int:
         return 1
     window = Window()
 
-    def come_forward(paths: list[Path]) -> None:
-        window.setWindowState(window.windowState() & ~Qt.WindowState.WindowMinimized)
-        window.raise_()
-        window.activateWindow()
-        window.open_paths(paths)
-
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
@@ -58,7 +68,8 @@ def run(paths: list[Path]) -> int:
     sys.excepthook = report
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.close_without_asking))
-    instance.received.connect(come_forward)
+    instance.received.connect(window.come_forward)
+    app.files_opened.connect(window.come_forward)
     window.ended.connect(app.exit)
     window.show()
     window.start(paths)

@@ -1,4 +1,7 @@
-"""The settings file that the command line reads too, with the defaults that suit a window."""
+"""The settings file that the command line reads too, with the defaults that suit a window.
+
+What the toolbar chooses is kept in the window's own table, where the command line does not look.
+"""
 
 import tomllib
 from collections.abc import Mapping
@@ -40,7 +43,7 @@ class Preferences(QObject):
     @property
     def audio_format(self) -> str:
         """Of separate files. It is remembered while the kind is a Stem file."""
-        chosen = self.choices.output.format, self.own.get("audio_format")
+        chosen = self._shared.output.format, self.own.get("audio_format")
         return next((each for each in chosen if each in tuple(AUDIO_FORMATS)), "wav")
 
     @property
@@ -49,11 +52,11 @@ class Preferences(QObject):
         return value if isinstance(value, int) and value >= 0 else STORE_GB
 
     def for_kind(self, kind: str | None) -> Settings:
-        return self._as_kind(self.choices, kind)
+        return self._as_kind(self._shared, kind or self.kind)
 
     def for_track(self, track: "Track") -> Settings:
         """The present settings, but for the kind, folder and pinned settings that the row has."""
-        settings = self.choices
+        settings = self.for_kind(track.kind)
         if pinned := track.settings:
             settings = replace(
                 settings,
@@ -70,7 +73,7 @@ class Preferences(QObject):
         return {"preset": choices.preset, "separation": separation, "output": output}
 
     def set_kind(self, kind: str) -> None:
-        self.save(kind_changes(kind, self.audio_format), audio_format=self.audio_format)
+        self.save({}, make=kind)
 
     def save(self, changes: Mapping[str, object], **own: object) -> None:
         """`own` are the keys that only the window has. Raises StemsepError."""
@@ -81,8 +84,11 @@ class Preferences(QObject):
     def _as_kind(self, settings: Settings, kind: str | None) -> Settings:
         if kind in (None, kind_of(settings)):
             return settings
-        changes = kind_changes(str(kind), self.audio_format)
-        changes["stems"] = ()
+        changes: dict[str, Any] = {
+            "format": "stem" if kind == "stem" else self.audio_format,
+            "two_stems": "vocals" if kind == "pair" else None,
+            "stems": (),
+        }
         if kind == "stem" and settings.output.depth == "float32":
             changes["depth"] = "int24"
         return replace(settings, output=replace(settings.output, **changes))
@@ -99,7 +105,8 @@ class Preferences(QObject):
         out = platformdirs.user_music_path() / self.stored.get("out", Path("Stems"))
         if not self.stored.keys() & {"format", "two_stems", "stems", "depth"}:
             settings = replace(settings, output=replace(settings.output, format="stem"))
-        self.choices = replace(settings, out=out)
+        self._shared, make = replace(settings, out=out), self.own.get("make")
+        self.choices = self._as_kind(self._shared, make if make in tuple(KINDS) else None)
 
 
 def kind_of(settings: Settings) -> str:
@@ -121,14 +128,6 @@ def with_tuples(values: Mapping[str, Any]) -> dict[str, Any]:
 def _unlike_defaults(group: Separation | Output) -> dict[str, Any]:
     values = ((each, getattr(group, each.name)) for each in fields(group))
     return {each.name: value for each, value in values if value != each.default}
-
-
-def kind_changes(kind: str, audio_format: str) -> dict[str, Any]:
-    return {
-        "format": "stem" if kind == "stem" else audio_format,
-        "two_stems": "vocals" if kind == "pair" else None,
-        "stems": None,
-    }
 
 
 def _own_table() -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from PyQt6.QtCore import QSettings, Qt
+from PyQt6.QtCore import QByteArray, QSettings, QSize, Qt
 from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
 from PyQt6.QtWidgets import QFileDialog, QMainWindow, QSplitter, QStackedWidget
 
@@ -25,13 +25,16 @@ from stemsep_gui.frame.toolbar import Toolbar
 from stemsep_gui.frame.welcome import DropVeil, Welcome
 from stemsep_gui.look.controls import column, frame
 from stemsep_gui.queue.commands import QueueCommands
-from stemsep_gui.queue.rows import Headings
+from stemsep_gui.queue.headings import Headings
 from stemsep_gui.queue.track import Track
 from stemsep_gui.queue.view import QueueView
+from stemsep_gui.screen import place, usable_area
 from stemsep_gui.signals import Signal
 from stemsep_gui.workspace import Workspace
 
-DECK_HEIGHT = 374
+SIZE = QSize(1280, 800)  # at the first start, where the screen has room
+DECK_SHARE = 0.6  # of the height, likewise
+DECK_HEIGHT = 400  # at most, likewise
 ABOUT = (
     "Splits music into drums, bass, other and vocals with the Demucs models.\n\n"
     "Free software under the GNU General Public License, version 3 or later."
@@ -49,28 +52,41 @@ class Window(QMainWindow):
         self.download = DownloadBanner(workspace)
         self.welcome = Welcome(actions)
         self.deck = Deck(workspace, actions)
-        self.queue = QueueView(workspace.model, workspace.covers)
+        self.queue = QueueView(workspace.model, workspace.covers, workspace.preferences)
+        self.headings = Headings(self.queue, workspace.model, workspace.preferences, actions)
         self.notice = Notice()
         self.status = StatusBar(workspace, actions, self.deck.player)
         self.gpu = GpuPanel(self, workspace)
         self._clips = ClipExporter(self.deck, workspace, actions)
-        self._commands = QueueCommands(self.queue, workspace, actions)
+        self._commands = QueueCommands(self.queue, workspace, actions, self.notice)
         self._layout = QSettings(str(data_dir() / "layout-v1.ini"), QSettings.Format.IniFormat)
         self._may_close = False
+        self._early_paths: list[Path] | None = []  # opened before the last queue was back
         self._lay_out()
         self._connect()
 
     def start(self, paths: Sequence[Path] = ()) -> None:
-        self.workspace.restored.connect(lambda: self.open_paths(paths))
+        self.open_paths(paths)
+        self.workspace.restored.connect(self._open_early_paths)
         self.workspace.start()
         self.deck.player.start()
 
     def open_paths(self, paths: Sequence[Path]) -> None:
+        if self._early_paths is not None:
+            self._early_paths += paths
+            return
         collections = [path for path in paths if path.suffix.lower() == ".nml"]
         if others := [path for path in paths if path not in collections]:
             self.workspace.intake.add(others)
         for path in collections:
             TraktorDialog(self, self.workspace, path).present()
+
+    def come_forward(self, paths: Sequence[Path]) -> None:
+        """For files that the system asks it to open."""
+        self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
+        self.raise_()
+        self.activateWindow()
+        self.open_paths(paths)
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
         if event and event.source() is None and _dropped(event):
@@ -109,6 +125,10 @@ class Window(QMainWindow):
         self._may_close = True
         self.close()
 
+    def _open_early_paths(self) -> None:
+        paths, self._early_paths = self._early_paths, None
+        self.open_paths(paths or [])
+
     def _ask_to_close(self) -> None:
         text = (
             "Finished tracks stay, and so does the queue. "
@@ -130,12 +150,12 @@ class Window(QMainWindow):
         self._split.setChildrenCollapsible(False)
         self._split.setHandleWidth(1)
         self._split.addWidget(self.deck)
-        self._split.addWidget(frame(column(Headings(self.queue), self.queue, spacing=0)))
+        self._split.addWidget(frame(column(self.headings, self.queue, spacing=0)))
         self._split.setStretchFactor(1, 1)  # a notice that comes and goes must not move the lanes
-        self._split.setSizes([DECK_HEIGHT, 1])
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self._split)
+        self._pages.setMinimumHeight(1)  # or a banner and a notice push the window off the screen
         self._veil = DropVeil(self._pages)
         parts = column(
             self.toolbar, self.download, self._pages, self.notice, self.status, spacing=0
@@ -144,11 +164,16 @@ class Window(QMainWindow):
         self.setCentralWidget(frame(parts))
         self.setWindowTitle("stemsep")
         self.setAcceptDrops(True)
-        self.resize(1280, 720)
-        if self._layout.contains("split"):
-            self.restoreGeometry(self._layout.value("geometry"))
-            self._split.restoreState(self._layout.value("split"))
+        self._restore_layout()
         self._pages.setFocus()
+
+    def _restore_layout(self) -> None:
+        place(self, SIZE, usable_area(self))
+        self._split.setSizes([min(DECK_HEIGHT, round(DECK_SHARE * self.height())), 1])
+        geometry, split = self._layout.value("geometry"), self._layout.value("split")
+        if isinstance(geometry, QByteArray) and isinstance(split, QByteArray):
+            self.restoreGeometry(geometry)  # which Qt fits to the screens that there are now
+            self._split.restoreState(split)
 
     def _connect(self) -> None:
         workspace, actions = self.workspace, self.menus
@@ -190,7 +215,7 @@ class Window(QMainWindow):
     def _follow_selection(self) -> None:
         """A search may hide the deck's track. Only removing it empties the deck."""
         track = self.queue.current
-        if track or self.deck.track not in self.workspace.model.tracks:
+        if track or self.deck.track not in self.workspace.model:
             self.deck.show_track(track)
 
     def _show_opened(self, tracks: list[Track]) -> None:

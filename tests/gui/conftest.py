@@ -52,7 +52,7 @@ def graphs(own_folders, tmp_path_factory):
 
 @pytest.fixture
 def start(qtbot, out, graphs, tmp_path, monkeypatch):
-    """Opens a window, whose sound goes to a file."""
+    """Opens a window, whose sound goes to a file. Without a size, it chooses its own."""
     from stemsep_gui.sound import player
     from tests.support.window import User
 
@@ -61,8 +61,8 @@ def start(qtbot, out, graphs, tmp_path, monkeypatch):
     speakers = Path(__file__).parents[1] / "support" / "speakers.py"
     monkeypatch.setattr(player, "COMMAND", [sys.executable, "-P", str(speakers), str(recording)])
 
-    def start():
-        users.append(User(qtbot, recording))
+    def start(size=(1280, 720)):
+        users.append(User(qtbot, recording, size))
         return users[-1]
 
     yield start

@@ -16,12 +16,14 @@ PLAIN = Qt.KeyboardModifier.NoModifier
 
 
 class User:
-    def __init__(self, qtbot, recording):
+    def __init__(self, qtbot, recording, size):
         self.qtbot, self.recording = qtbot, recording
         self.window = Window()
         self.workspace, self.deck = self.window.workspace, self.window.deck
         self.player, self.ended = self.deck.player, False
         self.window.ended.connect(lambda: setattr(self, "ended", True))
+        if size:
+            self.window.resize(*size)
         self.window.show()
         self.window.start()
         self.until(self.window.isActiveWindow)

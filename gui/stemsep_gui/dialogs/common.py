@@ -1,16 +1,23 @@
 """What the dialogs share: their frame, a question, and a failure with details to copy."""
 
-from PyQt6.QtCore import QRectF, Qt
+from PyQt6.QtCore import QEvent, QObject, QRectF, QSize, Qt
 from PyQt6.QtGui import QPainter, QPaintEvent
-from PyQt6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QWidget
+from PyQt6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QScrollArea, QWidget
 
+from stemsep.system.log import log_path
 from stemsep_gui.background import Problem
 from stemsep_gui.look import icons
-from stemsep_gui.look.controls import STRETCH, Button, Item, Label, Paragraph, column, row
+from stemsep_gui.look.controls import STRETCH, Button, Item, Label, Paragraph, column, frame, row
 from stemsep_gui.look.theme import Ink, caption_font, font
+from stemsep_gui.reveal import reveal
+from stemsep_gui.screen import place
+
+SIDE, TOP, GAP = 24, 18, 14  # pixels
 
 
 class Dialog(QDialog):
+    """It grows to hold its contents as far as the screen lets it. Beyond that, they scroll."""
+
     def __init__(self, parent: QWidget, title: str, width: int = 480) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
@@ -18,7 +25,41 @@ class Dialog(QDialog):
         self.heading = Paragraph(title, Ink.TEXT, font(17, 600))
 
     def lay_out(self, *items: Item) -> None:
-        self.setLayout(column(self.heading, *items, spacing=12, margins=(24, 20)))
+        """The last item is the row of buttons, which stays in sight."""
+        *contents, buttons = items
+        self._body = frame(column(self.heading, *contents, spacing=12))
+        self._body.installEventFilter(self)
+        self._scroll = QScrollArea()
+        self._scroll.setWidgetResizable(True)
+        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._scroll.setWidget(self._body)
+        self.buttons = frame(column(buttons))
+        self.setLayout(column(self._scroll, self.buttons, spacing=GAP, margins=(SIDE, TOP)))
+
+    def setVisible(self, visible: bool) -> None:
+        if visible and not self.isVisible():
+            self.ensurePolished()
+            asked = self.testAttribute(Qt.WidgetAttribute.WA_Resized)
+            size = self.size() if asked else QSize(self.minimumWidth(), 0)
+            parent = self.parentWidget() or self
+            place(self, self._holding_contents(size), (parent.window() or parent).geometry())
+        super().setVisible(visible)
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if event and event.type() == QEvent.Type.LayoutRequest and self.isVisible():
+            size = self._holding_contents(self.size())
+            if size != self.size():
+                place(self, size, self.geometry())
+        return super().eventFilter(watched, event)
+
+    def _holding_contents(self, size: QSize) -> QSize:
+        parts = self._body, self.buttons
+        width = max(size.width() - 2 * SIDE, *(each.minimumSizeHint().width() for each in parts))
+        body = self._body.layout()
+        assert body is not None
+        height = max(body.minimumHeightForWidth(width), body.minimumSize().height())
+        height += GAP + self.buttons.sizeHint().height() + 2 * TOP
+        return QSize(width + 2 * SIDE, max(size.height(), height))
 
     def present(self) -> None:
         """Show it over its parent without waiting, and delete it once it is closed."""
@@ -39,15 +80,15 @@ class Question(Dialog):
     ) -> None:
         super().__init__(parent, title)
         self.yes, self.no = self.main_button(yes), Button(no, self.reject)
-        self.lay_out(Paragraph(text), 8, row(STRETCH, self.no, self.yes))
+        self.lay_out(Paragraph(text), row(STRETCH, self.no, self.yes))
         self.no.setVisible(bool(no))
         self.yes.setFocus()
-        self.resize(self.minimumWidth(), self.heightForWidth(self.minimumWidth()))
 
 
 class Details(Dialog):
     def __init__(self, parent: QWidget, title: str, problem: Problem) -> None:
         super().__init__(parent, title, 620)
+        self.resize(620, 360)
         text = QPlainTextEdit(problem.details)
         text.setReadOnly(True)
         text.setTabChangesFocus(True)
@@ -55,8 +96,10 @@ class Details(Dialog):
         text.setAccessibleName("Details")
         report = f"{problem.cause}\n\n{problem.details}"
         self.copy = Button("Copy details", lambda: copy_text(report))
-        buttons = row(self.copy, STRETCH, self.main_button("Close"))
-        self.lay_out(Paragraph(problem.cause, Ink.TEXT), text, buttons)
+        self.log = Paragraph(f"For a bug report, add the log: {log_path()}", Ink.FAINT, font(12))
+        show_log = Button("Show the log", lambda: reveal(log_path()))
+        buttons = row(self.copy, show_log, STRETCH, self.main_button("Close"))
+        self.lay_out(Paragraph(problem.cause, Ink.TEXT), text, self.log, buttons)
 
 
 class Badge(QWidget):

@@ -4,11 +4,14 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QComboBox, QFileDialog, QGridLayout, QLineEdit, QWidget
 
 from stemsep_gui.dialogs.common import caption
 from stemsep_gui.look.controls import Button, Label, row
 from stemsep_gui.look.theme import Ink
+
+FIELD_HEIGHT = 32
 
 
 class Choice(QComboBox):
@@ -19,6 +22,8 @@ class Choice(QComboBox):
         for value, text in ({**choices} | {chosen: choices.get(chosen, chosen)}).items():
             self.addItem(text, value)
         self.choose(chosen)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(18)  # a long entry must not widen the dialog
 
     @property
     def value(self) -> str:
@@ -63,6 +68,8 @@ def form(sections: Mapping[str, Mapping[str, QWidget]]) -> QGridLayout:
         for name, field in fields.items():
             (field.focusProxy() or field).setAccessibleName(name)
             line = grid.rowCount()
-            grid.addWidget(Label(name, Ink.DIM), line, 0)
+            label = Label(name, Ink.DIM)
+            label.setFixedHeight(FIELD_HEIGHT)  # so that it stays beside a field that has a note
+            grid.addWidget(label, line, 0, Qt.AlignmentFlag.AlignTop)
             grid.addWidget(field, line, 1)
     return grid

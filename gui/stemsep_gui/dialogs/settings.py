@@ -1,21 +1,22 @@
 """The settings. Only what was changed is written, so the rest of the file stays as it is."""
 
 import sys
+from typing import Any
 
-from PyQt6.QtWidgets import QSpinBox, QWidget
+from PyQt6.QtWidgets import QSpinBox, QStackedWidget, QWidget
 
 from stemsep.errors import StemsepError
 from stemsep_gui.dialogs.common import Dialog
 from stemsep_gui.dialogs.fields import Choice, FolderField, form
-from stemsep_gui.look.controls import STRETCH, Button, Paragraph, row
-from stemsep_gui.look.theme import Ink
-from stemsep_gui.preferences import AUDIO_FORMATS, KINDS, Preferences, kind_changes
+from stemsep_gui.look.controls import STRETCH, Button, Paragraph, Segments, column, frame, row
+from stemsep_gui.look.theme import Ink, font
+from stemsep_gui.preferences import AUDIO_FORMATS, KINDS, Preferences
 from stemsep_models import CATALOG
 
 QUALITIES = {
     "fast": "Fast: a little rougher",
     "balanced": "Balanced",
-    "best": "Best: a little cleaner, four times as slow",
+    "best": "Best: a little cleaner, three times as slow",
 }
 MODELS = {"": "As the quality suggests"} | {
     name: f"{name}: {entry.summary}" for name, entry in CATALOG.items()
@@ -28,69 +29,110 @@ DEVICES = {
     "cpu": "CPU only",
 }
 CODECS = {"aac": "AAC: small", "alac": "ALAC: lossless"}
+DEPTHS = {"source": "Bit depth of the source", "int16": "16 bits", "int24": "24 bits"}
+ALAC_WARNING = "Traktor on Windows is reported not to play ALAC Stem files. Try one first."
 
 
 class SettingsDialog(Dialog):
     def __init__(self, parent: QWidget, preferences: Preferences) -> None:
-        super().__init__(parent, "Settings", 600)
-        self._preferences, choices = preferences, preferences.choices
-        self.out = FolderField(choices.out)
-        self.kind = Choice(KINDS, preferences.kind)
-        self.format = Choice(AUDIO_FORMATS, preferences.audio_format)
-        self.codec = Choice(CODECS, choices.output.codec)
-        self.quality = Choice(QUALITIES, choices.preset)
-        self.model = Choice(MODELS, preferences.stored.get("model", ""))
-        self.device = Choice(DEVICES, choices.runtime.device)
-        self.repo = FolderField(choices.runtime.repo, "None: models are downloaded")
-        self.watch = FolderField(
-            choices.watch_folder, "None: choose one to separate what lands in it"
-        )
-        self.store = QSpinBox()
-        self.store.setRange(0, 10_000)
-        self.store.setSuffix(" GB, for playing and exporting again")
-        self.store.setValue(preferences.store_gb)
+        super().__init__(parent, "Settings", 680)
+        self._preferences = preferences
+        pages = {"Output": self._output(), "Separation": self._separation()}
+        pages["Library"] = self._library()
+        self._pages = {
+            name: frame(column(form({"": each}), STRETCH)) for name, each in pages.items()
+        }
+        self._stack = QStackedWidget()
+        for page in self._pages.values():
+            self._stack.addWidget(page)
+        self.tabs = Segments("Pages of the settings", {name: name for name in pages})
+        self.tabs.chosen.connect(self._show_page)
+        self._show_page("Output")
         self.error = Paragraph(ink=Ink.BAD)
         self.error.hide()
-        fields = form(
-            {
-                "Output": {
-                    "Folder": self.out,
-                    "Make": self.kind,
-                    "Stem files": self.codec,
-                    "Separate files": self.format,
-                },
-                "Separation": {
-                    "Quality": self.quality,
-                    "Model": self.model,
-                    "Device": self.device,
-                    "Model folder": self.repo,
-                },
-                "Library": {"Watch folder": self.watch, "Keep recent stems": self.store},
-            }
-        )
+        self.heading.hide()
         buttons = row(STRETCH, Button("Cancel", self.reject), self.main_button("Save"))
-        self.lay_out(fields, self.error, 4, buttons)
+        self.lay_out(row(self.tabs, STRETCH), self._stack, column(self.error, buttons))
+        for choice in (self.kind, self.codec, self.format, self.quality, self.model):
+            choice.currentIndexChanged.connect(self._show_notes)
+        self._show_notes()
         self._at_first = self._values()
 
     def accept(self) -> None:
-        values = self._values()
-        changes = {key: value for key, value in values.items() if value != self._at_first[key]}
-        if changes.keys() & {"format", "two_stems"}:
-            changes |= kind_changes(self.kind.value, self.format.value)
         try:
             if (folder := self.watch.value) and not folder.is_dir():
+                self._show_page("Library")
                 raise StemsepError(f"Cannot watch {folder}: there is no such folder.")
-            own = {"audio_format": self.format.value, "store_gb": self.store.value()}
-            self._preferences.save(changes, **own)
+            self._save()
         except StemsepError as error:
             self.error.setText(str(error))
             self.error.show()
         else:
             super().accept()
 
-    def _values(self) -> dict[str, object]:
-        return kind_changes(self.kind.value, self.format.value) | {
+    def _output(self) -> dict[str, QWidget]:
+        preferences, choices = self._preferences, self._preferences.choices
+        self.out = FolderField(choices.out)
+        self.kind = Choice(KINDS, preferences.kind)
+        self.codec = Choice(CODECS, choices.output.codec)
+        self.codec_note = Paragraph(ALAC_WARNING, Ink.ACCENT, font(12))
+        self.format = Choice(AUDIO_FORMATS, preferences.audio_format)
+        self.bits = Choice(DEPTHS, preferences.stored.get("depth", "source"))
+        return {
+            "Folder": self.out,
+            "Make": self.kind,
+            "Stem files": _with_note(self.codec, self.codec_note),
+            "Other files": self.format,
+            "Lossless files": self.bits,
+        }
+
+    def _separation(self) -> dict[str, QWidget]:
+        choices = self._preferences.choices
+        self.quality = Choice(QUALITIES, choices.preset)
+        self.model = Choice(MODELS, self._preferences.stored.get("model", ""))
+        self.device = Choice(DEVICES, choices.runtime.device)
+        self.repo = FolderField(choices.runtime.repo, "None: models are downloaded")
+        return {
+            "Quality": self.quality,
+            "Model": self.model,
+            "Device": self.device,
+            "Model folder": self.repo,
+        }
+
+    def _library(self) -> dict[str, QWidget]:
+        unwatched = "None: choose one to separate what lands in it"
+        self.watch = FolderField(self._preferences.choices.watch_folder, unwatched)
+        self.store = QSpinBox()
+        self.store.setRange(0, 10_000)
+        self.store.setSuffix(" GB, for playing and exporting again")
+        self.store.setValue(self._preferences.store_gb)
+        return {"Watch folder": self.watch, "Keep recent stems": self.store}
+
+    def _show_page(self, name: str) -> None:
+        self.tabs.light(name)
+        self._stack.setCurrentWidget(self._pages[name])
+
+    def _show_notes(self) -> None:
+        self.codec_note.setVisible(self.codec.value == "alac")
+
+    def _save(self) -> None:
+        values, preferences = self._values(), self._preferences
+        changes = {key: value for key, value in values.items() if value != self._at_first[key]}
+        own = {"audio_format": self.format.value, "store_gb": self.store.value()}
+        # Without a kind of its own, the window would take the one that these two keys imply.
+        if changes.keys() & {"format", "depth"}:
+            changes["format"], own["make"] = self.format.value, self.kind.value
+        if preferences.stored.get("format") == "stem":  # the command line goes on making those
+            changes.pop("format", None)
+        if self.kind.value != preferences.kind:
+            own["make"] = self.kind.value
+        preferences.save(changes, **own)
+
+    def _values(self) -> dict[str, Any]:
+        return {
             "out": self.out.value,
+            "format": self.format.value,
+            "depth": self.bits.value,
             "codec": self.codec.value,
             "preset": self.quality.value,
             "model": self.model.value or None,
@@ -98,3 +140,9 @@ class SettingsDialog(Dialog):
             "repo": self.repo.value,
             "watch_folder": self.watch.value,
         }
+
+
+def _with_note(field: QWidget, note: QWidget) -> QWidget:
+    both = frame(column(field, note, spacing=4))
+    QWidget.setFocusProxy(both, field.focusProxy() or field)
+    return both

@@ -6,7 +6,7 @@ from PyQt6.QtWidgets import QFileDialog, QFrame, QProgressBar
 
 from stemsep.errors import StemsepError
 from stemsep_gui.background import Problem
-from stemsep_gui.dialogs.common import Badge
+from stemsep_gui.dialogs.common import Badge, Details
 from stemsep_gui.look.controls import Button, Label, Paragraph, column, row
 from stemsep_gui.look.theme import MARGIN, Ink, font
 from stemsep_gui.look.words import size
@@ -28,8 +28,9 @@ class DownloadBanner(QFrame):
         self.cancel = Button("Cancel", host.cancel_download)
         self.retry = Button("Retry", workspace.runner.reload, "primary").with_icon("retry")
         self.folder = Button("Use a folder…", self._choose_folder)
+        self.details = Button("Details", self._show_details)
         words = column(self._heading, self.text, spacing=1)
-        buttons = self.cancel, self.retry, self.folder
+        buttons = self.cancel, self.retry, self.folder, self.details
         layout = row(self._badge, 4, words, self.bar, 8, *buttons, margins=(MARGIN, 10))
         layout.setStretchFactor(words, 1)
         self.setLayout(layout)
@@ -42,6 +43,7 @@ class DownloadBanner(QFrame):
         self.bar.setVisible(not problem)
         self.cancel.setVisible(not problem)
         self.retry.setVisible(bool(problem))
+        self.details.setVisible(bool(problem and problem.details))
         if problem:
             self._badge.change("warning", Ink.ACCENT)
             self._heading.setText("Tracks cannot be separated yet")
@@ -49,9 +51,14 @@ class DownloadBanner(QFrame):
         elif download:
             self._badge.change("download", Ink.ACCENT)
             self._heading.setText("Downloading the separation model")
-            amount = f"{size(download.done)} of {size(download.total)}"
+            done, total = download.done, download.total  # no total while another process has it
+            amount = f"{size(done)} of {size(total)}" if total else "Waiting for another stemsep"
             self.text.setText(f"{amount}. This happens once, and you can add tracks meanwhile.")
-            self.bar.setValue(round(100 * download.done / download.total))
+            self.bar.setValue(round(100 * done / max(total, 1)))
+
+    def _show_details(self) -> None:
+        if problem := self._workspace.host.problem:
+            Details(self, "What went wrong", problem).present()
 
     def _choose_folder(self) -> None:
         title = "The folder with the model's .yaml and .safetensors files"

@@ -1,5 +1,6 @@
 """One line of news or trouble, which never takes the keyboard or stops the music."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from PyQt6.QtCore import QTimer
@@ -23,12 +24,15 @@ class Notice(QFrame):
         self.setObjectName("notice")
         self._problem: Problem | None = None
         self._path: Path | None = None
+        self._offered: Callable[[], object] | None = None
         self._badge = Badge("done", Ink.GOOD)
         self.text = Paragraph(ink=Ink.TEXT)
         self._details = Button("Details", self._show_details)
         self._show = Button("Show in folder", self._reveal).with_icon("folder")
+        self.offer = Button("", self._take_offer)
         close = Button("", self.hide, "quiet").with_icon("close").described("Dismiss")
-        layout = row(self._badge, self.text, self._details, self._show, close, margins=(MARGIN, 6))
+        buttons = self.offer, self._details, self._show, close
+        layout = row(self._badge, self.text, *buttons, margins=(MARGIN, 6))
         layout.setStretchFactor(self.text, 1)
         self.setLayout(layout)
         self._timer = QTimer(self)
@@ -45,6 +49,26 @@ class Notice(QFrame):
     def tell_saved(self, text: str, path: Path) -> None:
         self._tell(text, ("done", Ink.GOOD), path)
         self._timer.start(BRIEFLY)
+
+    def tell_undoable(self, text: str, undo: Callable[[], object]) -> None:
+        self._tell(text, ("done", Ink.GOOD), None)
+        self.make_offer("Undo", undo)
+        self._timer.start(BRIEFLY)
+
+    def tell_warning(self, text: str) -> None:
+        self._tell(text, ("warning", Ink.ACCENT), None)
+
+    def make_offer(self, label: str, act: Callable[[], object]) -> None:
+        """Add a button to what was just told."""
+        self._offered = act
+        self.offer.setText(label)
+        self.offer.setAccessibleName(label)
+        self.offer.show()
+
+    def withdraw(self, act: Callable[[], object]) -> None:
+        """Hide the notice, if it still offers this."""
+        if self._offered == act:
+            self.hide()
 
     def tell_playlists(self, written: Written) -> None:
         text = "There is nothing new for Traktor in these playlists."
@@ -67,12 +91,18 @@ class Notice(QFrame):
         self, text: str, badge: tuple[str, str], path: Path | None, problem: Problem | None = None
     ) -> None:
         self._timer.stop()
-        self._path, self._problem = path, problem
+        self._path, self._problem, self._offered = path, problem, None
+        self.offer.hide()
         self._badge.change(*badge)
         self.text.setText(text if len(text) <= LONGEST else f"{text[:LONGEST]}…")
         self._show.setVisible(path is not None)
         self._details.setVisible(problem is not None)
         self.show()
+
+    def _take_offer(self) -> None:
+        self.hide()
+        if self._offered:
+            self._offered()
 
     def _show_details(self) -> None:
         if self._problem:

@@ -58,9 +58,12 @@ class StatusBar(QFrame):
 
     def _summary(self) -> str:
         model, runner = self._workspace.model, self._workspace.runner
-        counts = Counter(track.state for track in model.tracks)
+        counts = Counter[str](
+            "missing" if each.missing and each.state == State.DONE else each.state
+            for each in model.tracks
+        )
         parts = [counted(len(model.tracks), "track")] if model.tracks else []
-        for state, word in ((State.DONE, "ready"), (State.FAILED, "failed")):
+        for state, word in (State.DONE, "ready"), ("missing", "missing"), (State.FAILED, "failed"):
             parts += [f"{counts[state]:,} {word}"] * bool(counts[state])
         pending = model.in_state(State.WAITING, State.WORKING)
         audio = sum(track.unseparated for track in pending)

@@ -1,19 +1,22 @@
 """The bar at the top: adding, searching, what to make, and start and pause."""
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QKeySequence, QShortcut
+from PyQt6.QtGui import QKeySequence, QResizeEvent, QShortcut
 from PyQt6.QtWidgets import QFrame, QLineEdit
 
 from stemsep.errors import StemsepError
 from stemsep_gui.actions import Actions, menu_of
 from stemsep_gui.background import Problem
 from stemsep_gui.dialogs.common import caption
-from stemsep_gui.look.controls import STRETCH, Button, Segments, action_button, row
+from stemsep_gui.look.controls import Button, Line, Segments, action_button, row, tooltip
 from stemsep_gui.look.icons import icon
-from stemsep_gui.look.theme import MARGIN, Ink
+from stemsep_gui.look.theme import MARGIN, Ink, font
 from stemsep_gui.preferences import KINDS
+from stemsep_gui.queue.search import HELP
 from stemsep_gui.queue.track import State
 from stemsep_gui.workspace import Workspace
+
+NARROWEST, ROOMY = 900, 1060  # pixels; between them, words are shortened
 
 
 class Toolbar(QFrame):
@@ -27,7 +30,10 @@ class Toolbar(QFrame):
         self.search = QLineEdit()
         self.search.setPlaceholderText("Search")
         self.search.setAccessibleName("Search the queue")
+        self.search.setToolTip(tooltip(HELP))
+        self.search.setMinimumWidth(120)
         self.search.setMaximumWidth(220)
+        self.count = Line(ink=Ink.DIM, face=font(12))
         self.search.addAction(icon("search", Ink.FAINT), QLineEdit.ActionPosition.LeadingPosition)
         self.search.textChanged.connect(workspace.model.search)
         self.escape = QShortcut(QKeySequence("Esc"), self.search, self.search.clear)
@@ -39,9 +45,12 @@ class Toolbar(QFrame):
         for button in (self.start, self.pause):
             button.setFixedWidth(92)
         settings = action_button(actions.settings, "settings")
-        right = caption("Make"), 2, self.kinds, 8, self.start, self.pause, settings
-        self.setLayout(row(add, traktor, 8, self.search, STRETCH, *right, margins=(MARGIN, 9)))
+        self._caption = caption("Make")
+        self.setMinimumWidth(NARROWEST)
+        right = self._caption, 2, self.kinds, 8, self.start, self.pause, settings
+        self.setLayout(row(add, traktor, 8, self.search, self.count, *right, margins=(MARGIN, 9)))
         actions.find.triggered.connect(self._find)
+        workspace.model.modelReset.connect(self._show_count)
         for signal in (
             workspace.preferences.changed,
             workspace.runner.changed,
@@ -50,9 +59,19 @@ class Toolbar(QFrame):
             signal.connect(self._refresh)
         self._refresh()
 
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        roomy = self.width() >= ROOMY
+        self._caption.setVisible(roomy)
+        self.kinds.buttons["pair"].setText(KINDS["pair"] if roomy else "Acapella + inst.")
+
     def _find(self) -> None:
         self.search.setFocus()
         self.search.selectAll()
+
+    def _show_count(self) -> None:
+        model = self._workspace.model
+        count = f"{len(model.shown):,} of {len(model.tracks):,}"
+        self.count.setText(count if self.search.text().strip() else "")
 
     def _choose_kind(self, kind: str) -> None:
         try:

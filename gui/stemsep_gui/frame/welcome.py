@@ -4,15 +4,25 @@ import math
 from collections.abc import Callable
 
 from PyQt6.QtCore import QPointF, QRectF, Qt
-from PyQt6.QtGui import QPainter, QPaintEvent, QPen
+from PyQt6.QtGui import QPainter, QPaintEvent, QPen, QResizeEvent
 from PyQt6.QtWidgets import QWidget
 
 from stemsep.audio.stem_file.metadata import DEFAULT_LABELS
 from stemsep_gui.actions import Actions
-from stemsep_gui.look.controls import CENTER, STRETCH, Label, action_button, column, draw_text, row
+from stemsep_gui.look.controls import (
+    CENTER,
+    STRETCH,
+    Label,
+    Line,
+    action_button,
+    column,
+    draw_text,
+    row,
+)
 from stemsep_gui.look.theme import Ink, color, font
 
 BARS, PITCH, LANE = 49, 7, 34
+TALL = 380  # pixels, from which the picture has room
 # How far each stem of the picture swings at bar `n`, from 0 to 1.
 SHAPES: tuple[Callable[[int], float], ...] = (
     lambda n: (1, 0.45, 0.15, 0.3, 0.75, 0.3, 0.15, 0.4)[n % 8],
@@ -42,7 +52,9 @@ class Emblem(QWidget):
 class Welcome(QWidget):
     def __init__(self, actions: Actions) -> None:
         super().__init__()
-        self.destination = Label(ink=Ink.FAINT, face=font(12))
+        self.destination = Line(ink=Ink.FAINT, face=font(12))
+        self.destination.setAlignment(CENTER)
+        self._emblem = Emblem()
         promise = "Files, folders or playlists. Hear the stems while they are being made."
         buttons = row(
             action_button(actions.open_files, "add", "Open tracks", "primary"),
@@ -50,14 +62,16 @@ class Welcome(QWidget):
             action_button(actions.open_traktor, "playlist", "Traktor playlists", "plain"),
         )
         lines = (
-            (Emblem(), 26),
+            (self._emblem, 26),
             (Label("Drop tracks here", face=font(26, 600)), 6),
             (Label(promise, Ink.DIM, font(14)), 24),
             (buttons, 24),
-            (self.destination, 0),
         )
         items = (item for line, gap in lines for item in (row(STRETCH, line, STRETCH), gap))
-        self.setLayout(column(STRETCH, *items, STRETCH, spacing=0))
+        self.setLayout(column(STRETCH, *items, self.destination, STRETCH, spacing=0))
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        self._emblem.setVisible(self.height() >= TALL)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         with QPainter(self) as painter:

@@ -7,7 +7,9 @@ from PyQt6.QtCore import QObject, QPoint, Qt
 from stemsep_gui.actions import Actions, menu_of
 from stemsep_gui.background import Problem
 from stemsep_gui.dialogs.common import Details, Question
+from stemsep_gui.frame.notice import Notice
 from stemsep_gui.look.words import counted
+from stemsep_gui.queue.history import History
 from stemsep_gui.queue.track import State, Track
 from stemsep_gui.queue.view import QueueView
 from stemsep_gui.reveal import reveal
@@ -15,10 +17,13 @@ from stemsep_gui.workspace import Workspace
 
 
 class QueueCommands(QObject):
-    def __init__(self, view: QueueView, workspace: Workspace, actions: Actions) -> None:
+    def __init__(
+        self, view: QueueView, workspace: Workspace, actions: Actions, notice: Notice
+    ) -> None:
         super().__init__()
         self._view, self._workspace, self._actions = view, workspace, actions
         model, runner = workspace.model, workspace.runner
+        self._notice, self._history = notice, History(model)
         commands = {
             actions.run: lambda: runner.set_paused(not runner.paused),
             actions.next: self._separate_next,
@@ -29,8 +34,10 @@ class QueueCommands(QObject):
             actions.replace: self._ask_to_replace,
             actions.details: self._show_details,
             actions.reveal: self._reveal,
-            actions.remove: self._remove,
-            actions.remove_finished: lambda: workspace.remove(model.in_state(State.DONE)),
+            actions.remove: self._remove_selected,
+            actions.remove_finished: lambda: self._remove(model.in_state(State.DONE)),
+            actions.undo: self._undo,
+            actions.keep_order: lambda: self._history.do("Sort", model.keep_sorted_order),
             actions.select_all: view.selectAll,
         }
         for kind, action in actions.export_as.items():
@@ -45,7 +52,9 @@ class QueueCommands(QObject):
         )
         view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         view.customContextMenuRequested.connect(self._show_menu)
-        for signal in (view.selection_changed, model.edited, runner.changed):
+        view.move_wanted.connect(self._move_selected)
+        self._history.changed.connect(lambda: notice.withdraw(self._undo))
+        for signal in (view.selection_changed, model.edited, runner.changed, self._history.changed):
             signal.connect(self._enable)
         self._enable()
 
@@ -63,9 +72,12 @@ class QueueCommands(QObject):
             actions.details: current and (current.problem or current.warnings),
             actions.reveal: current,
             actions.remove: selected,
+            actions.undo: self._history.last,
+            actions.keep_order: self._workspace.model.sorting,
             **dict.fromkeys(actions.export_as.values(), separable),
         }.items():
             action.setEnabled(bool(applies))
+        actions.undo.setText(f"Undo {self._history.last}".strip())
         word = "Start" if self._workspace.runner.paused else "Pause"
         actions.run.setText(f"&{word}")
         actions.run.setIconText(f"{word} separating")
@@ -107,10 +119,33 @@ class QueueCommands(QObject):
         if track := self._view.current:
             reveal(track.output or track.source)
 
-    def _remove(self) -> None:
+    def _move_selected(self, row: int) -> None:
+        """Moving a row among sorted ones makes their order that of the queue."""
+        model, tracks = self._workspace.model, self._view.selected
+        before = model.shown[row] if row < len(model.shown) else None
+
+        def move() -> None:
+            model.keep_sorted_order()
+            model.move(tracks, before)
+
+        self._history.do("Move", move)
+        self._view.scrollTo(self._view.currentIndex())
+
+    def _remove(self, tracks: list[Track]) -> None:
+        if tracks:
+            self._history.do("Remove", partial(self._workspace.remove, tracks), tracks)
+            what = tracks[0].title if len(tracks) == 1 else counted(len(tracks), "track")
+            text = f"Removed {what} from the queue. No file was deleted."
+            self._notice.tell_undoable(text, self._undo)
+
+    def _undo(self) -> None:
+        if back := self._history.undo():
+            self._view.select(back, self._view.current or back[0])
+
+    def _remove_selected(self) -> None:
         """The selection moves on to the row that takes their place."""
         model, row = self._workspace.model, self._view.currentIndex().row()
-        self._workspace.remove(self._view.selected)
+        self._remove(self._view.selected)
         if model.shown and self._view.current is None:
             self._view.setCurrentIndex(model.index(min(max(row, 0), len(model.shown) - 1)))
 

@@ -1,17 +1,26 @@
-"""The queue's tracks in their order, and those of them that the search shows."""
+"""The queue's tracks in their order, and those that the search shows, in the order of the sort."""
 
-import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from PyQt6.QtCore import QAbstractListModel, QModelIndex, Qt
 
 from stemsep_gui.look.controls import tooltip
-from stemsep_gui.queue.status import spoken, status_of
+from stemsep_gui.queue.search import parse_search
+from stemsep_gui.queue.status import explanation, spoken
 from stemsep_gui.queue.track import State, Track
 from stemsep_gui.signals import Signal
 
 ROOT = QModelIndex()
+_HIDDEN = object()
+
+
+@dataclass(frozen=True)
+class Sorting:
+    column: str
+    key: Callable[[Track], Any]  # false for an empty cell, which comes last either way
+    descending: bool = False
 
 
 class QueueModel(QAbstractListModel):
@@ -20,9 +29,15 @@ class QueueModel(QAbstractListModel):
 
     def __init__(self) -> None:
         super().__init__()
-        self.tracks: list[Track] = []
+        self.tracks: list[Track] = []  # in the order in which they are separated
         self.shown: list[Track] = []
-        self._words: list[str] = []
+        self.sorting: Sorting | None = None
+        self._matches = parse_search("")
+        # Each track's sort key, or _HIDDEN, so that a change to one row need not look at all.
+        self._keys: dict[Track, Any] = {}
+
+    def __contains__(self, track: Track | None) -> bool:
+        return track in self._keys
 
     def rowCount(self, parent: QModelIndex = ROOT) -> int:
         return 0 if parent.isValid() else len(self.shown)
@@ -32,68 +47,86 @@ class QueueModel(QAbstractListModel):
         if role == Qt.ItemDataRole.AccessibleTextRole:
             return spoken(track)
         if role == Qt.ItemDataRole.ToolTipRole:
-            return tooltip(f"{track.source}\n{status_of(track).note}".strip())
+            return tooltip(explanation(track))
         return None
 
     def in_state(self, *states: State) -> list[Track]:
         return [track for track in self.tracks if track.state in states]
 
     def append(self, tracks: Iterable[Track]) -> None:
-        tracks = list(tracks)
-        self.tracks += tracks
-        if shown := list(filter(self._matches, tracks)):
-            self.beginInsertRows(ROOT, len(self.shown), len(self.shown) + len(shown) - 1)
-            self.shown += shown
-            self.endInsertRows()
-        self.edited.emit()
+        self.arrange([*self.tracks, *tracks])
 
     def remove(self, tracks: Collection[Track]) -> None:
         gone = set(tracks)
-        self._rearrange([track for track in self.tracks if track not in gone])
-        self.edited.emit()
+        self.arrange([track for track in self.tracks if track not in gone])
 
     def move(self, tracks: Collection[Track], before: Track | None) -> None:
         """Put tracks before another one, or at the end."""
         moved = set(tracks)
         place = len(self.tracks) if before is None else self.tracks.index(before)
         head, tail = self.tracks[:place], self.tracks[place:]
-        self._rearrange(
+        self.arrange(
             [track for track in head if track not in moved]
             + [track for track in self.tracks if track in moved]
             + [track for track in tail if track not in moved]
         )
+
+    def arrange(self, tracks: list[Track]) -> None:
+        """Make the queue hold these tracks, in this order."""
+        known = self._keys
+        self.tracks = tracks
+        self._keys = {each: known[each] if each in known else self._key(each) for each in tracks}
+        self._show()
         self.edited.emit()
 
     def search(self, text: str) -> None:
-        self._words = _folded(text).split()
-        self._rearrange(self.tracks)
+        self._matches = parse_search(text)
+        self._update_keys(self.tracks)
+        self._show()
+
+    def sort_by(self, sorting: Sorting | None) -> None:
+        """Of what is shown. The order of the queue stays."""
+        self.sorting = sorting
+        self._update_keys(self.tracks)
+        self._show()
+
+    def keep_sorted_order(self) -> None:
+        """Make the order of the sort that of the queue, for hidden rows too."""
+        if sorting := self.sorting:
+            self.tracks = _sorted({each: sorting.key(each) for each in self.tracks}, sorting)
+            self.sort_by(None)
+            self.edited.emit()
 
     def refresh(self, *tracks: Track, save: bool = True) -> None:
-        """Tell the views that these tracks have changed."""
-        if self.shown:
+        """Tell the views that these tracks have changed. With none, any may have."""
+        if self._update_keys([each for each in tracks if each in self] if tracks else self.tracks):
+            self._show()
+        elif self.shown:
             self.dataChanged.emit(self.index(0), self.index(len(self.shown) - 1))
         for track in tracks:
             self.track_changed.emit(track)
         if save:
             self.edited.emit()
 
-    def _rearrange(self, tracks: list[Track]) -> None:
+    def _key(self, track: Track) -> Any:
+        if not self._matches(track):
+            return _HIDDEN
+        return self.sorting.key(track) if self.sorting else None
+
+    def _update_keys(self, tracks: list[Track]) -> bool:
+        """Whether any has changed."""
+        changed = {each: key for each in tracks if (key := self._key(each)) != self._keys[each]}
+        self._keys |= changed
+        return bool(changed)
+
+    def _show(self) -> None:
+        keys = {each: key for each in self.tracks if (key := self._keys[each]) is not _HIDDEN}
         self.beginResetModel()
-        self.tracks, self.shown = tracks, list(filter(self._matches, tracks))
+        self.shown = _sorted(keys, self.sorting) if self.sorting else list(keys)
         self.endResetModel()
 
-    def _matches(self, track: Track) -> bool:
-        if not self._words:
-            return True
-        about = track.about
-        text = _folded(f"{about.artist} {about.title} {about.key} {track.source.name}")
-        state = status_of(track).word.lower()
-        return all(word in text or word == state for word in self._words)
 
-
-def _folded(text: str) -> str:
-    """So that "beyonce" finds "Beyoncé"."""
-    if text.isascii():
-        return text.lower()
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+def _sorted(keys: dict[Track, Any], sorting: Sorting) -> list[Track]:
+    filled = [track for track, key in keys.items() if key]
+    filled.sort(key=keys.__getitem__, reverse=sorting.descending)
+    return filled + [track for track, key in keys.items() if not key]

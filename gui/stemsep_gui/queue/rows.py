@@ -1,70 +1,27 @@
-"""Paints the queue's rows and the headings above them."""
+"""Paints the queue's rows."""
 
 from PyQt6.QtCore import QModelIndex, QRectF, Qt
-from PyQt6.QtGui import QPainter, QPaintEvent
-from PyQt6.QtWidgets import (
-    QAbstractItemView,
-    QStyle,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
-    QWidget,
-)
+from PyQt6.QtGui import QFont, QPainter
+from PyQt6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from stemsep_gui.look import icons
 from stemsep_gui.look.controls import LEFT, RIGHT, draw_text
-from stemsep_gui.look.theme import MARGIN, Ink, caption_font, color, font
+from stemsep_gui.look.theme import MARGIN, Ink, color, font
 from stemsep_gui.look.words import clock, tempo
+from stemsep_gui.preferences import Preferences
+from stemsep_gui.queue.columns import COLUMNS, COVER, cells
 from stemsep_gui.queue.covers import Covers
 from stemsep_gui.queue.model import QueueModel
-from stemsep_gui.queue.status import Status, status_of
+from stemsep_gui.queue.status import Product, Status, product_of, status_of
+from stemsep_gui.queue.track import Track
 
 ROW_HEIGHT = 46
-HEADER_HEIGHT = 28
-COVER = 34
-GAP = 12
-# Pixels, or a share of the width that those leave.
-COLUMNS = {
-    "cover": COVER,
-    "Title": 0.34,
-    "Artist": 0.24,
-    "Length": 56,
-    "BPM": 52,
-    "gap": 4,
-    "Key": 56,
-    "Status": 0.42,
-}
-_ALIGNED_RIGHT = ("Length", "BPM")
-
-
-def cells(row: QRectF) -> dict[str, QRectF]:
-    fixed = sum(width for width in COLUMNS.values() if width > 1) + GAP * (len(COLUMNS) - 1)
-    spare, x, result = row.width() - 2 * MARGIN - fixed, row.x() + MARGIN, {}
-    for name, width in COLUMNS.items():
-        result[name] = QRectF(x, row.y(), width if width > 1 else int(width * spare), row.height())
-        x = result[name].right() + GAP
-    return result
-
-
-class Headings(QWidget):
-    def __init__(self, view: QAbstractItemView) -> None:
-        super().__init__()
-        self._rows = view.viewport() or view
-        self.setFixedHeight(HEADER_HEIGHT)
-
-    def paintEvent(self, event: QPaintEvent | None) -> None:
-        with QPainter(self) as painter:
-            painter.fillRect(self.rect(), color(Ink.PANEL))
-            painter.setFont(caption_font())
-            for name, cell in cells(QRectF(0, 0, self._rows.width(), self.height())).items():
-                if name[0].isupper():
-                    align = RIGHT if name in _ALIGNED_RIGHT else LEFT
-                    draw_text(painter, cell, name.upper(), Ink.FAINT, align)
 
 
 class RowPainter(QStyledItemDelegate):
-    def __init__(self, model: QueueModel, covers: Covers) -> None:
+    def __init__(self, model: QueueModel, covers: Covers, preferences: Preferences) -> None:
         super().__init__(model)
-        self._model, self._covers = model, covers
+        self._model, self._covers, self._preferences = model, covers, preferences
 
     def paint(
         self, painter: QPainter | None, option: QStyleOptionViewItem, index: QModelIndex
@@ -72,25 +29,42 @@ class RowPainter(QStyledItemDelegate):
         if painter is None:
             return
         track, row = self._model.shown[index.row()], QRectF(option.rect)
-        about, cell = track.about, cells(row)
+        cell = cells(row)
         painter.save()
         _draw_background(painter, row, option.state)
-        inset = (ROW_HEIGHT - COVER) / 2
-        self._covers.paint(painter, cell["cover"].adjusted(0, inset, 0, -inset), track.source)
+        cover = QRectF(row.x() + MARGIN, row.y() + (ROW_HEIGHT - COVER) / 2, COVER, COVER)
+        self._covers.paint(painter, cover, track.source)
         painter.setFont(font(13, 500))
         draw_text(painter, cell["Title"], track.title, Ink.TEXT)
-        painter.setFont(font())
-        for name, text in {
-            "Artist": about.artist,
-            "Length": clock(round(about.seconds)) if about.seconds else "",
-            "BPM": tempo(track.bpm),
-            "Key": track.key,
-        }.items():
-            align = RIGHT if name in _ALIGNED_RIGHT else LEFT
-            ink = Ink.DIM if text else Ink.HOVER
-            draw_text(painter, cell[name], text or "\N{EN DASH}", ink, align)
+        _draw_facts(painter, cell, track)
+        _draw_product(painter, cell["Makes"], product_of(track, self._preferences))
         _draw_status(painter, cell["Status"], status_of(track))
         painter.restore()
+
+
+def _draw_facts(painter: QPainter, cell: dict[str, QRectF], track: Track) -> None:
+    """What stemsep found slants, to tell it from the DJ's own."""
+    about, slanted = track.about, QFont(font())
+    slanted.setItalic(True)
+    roughly = "~" if track.bpm and not (track.own_bpm or track.beat_grid) else ""  # it drifts
+    for name, text, is_found in (
+        ("Artist", about.artist, False),
+        ("Genre", about.genre, False),
+        ("Length", clock(round(about.seconds)) if about.seconds else "", False),
+        ("BPM", roughly + tempo(track.bpm), not track.own_bpm),
+        ("Key", track.key, not about.key),
+    ):
+        if name in cell:
+            painter.setFont(slanted if text and is_found else font())
+            align, ink = RIGHT if COLUMNS[name].is_number else LEFT, Ink.DIM if text else Ink.HOVER
+            draw_text(painter, cell[name], text or "\N{EN DASH}", ink, align)
+
+
+def _draw_product(painter: QPainter, cell: QRectF, product: Product) -> None:
+    painter.setFont(font(12))
+    draw_text(painter, cell.adjusted(0, 0, 0, -15 * bool(product.quality)), product.what, Ink.DIM)
+    painter.setFont(font(11))
+    draw_text(painter, cell.adjusted(0, 16, 0, 0), product.quality, Ink.FAINT)
 
 
 def _draw_background(painter: QPainter, row: QRectF, state: QStyle.StateFlag) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from stemsep.analysis.result import Analysis
 from stemsep.audio.tags import Tags
 from stemsep.dj.marks import Grid, Marks
 from stemsep.errors import StemsepError
@@ -18,7 +19,7 @@ from stemsep.system.paths import data_dir
 from stemsep_gui.background import Problem
 from stemsep_gui.preferences import with_tuples
 from stemsep_gui.queue.about import About
-from stemsep_gui.queue.track import DeckState, Found, State, Track
+from stemsep_gui.queue.track import DeckState, State, Track
 
 VERSION = 1
 
@@ -74,7 +75,7 @@ def _record(track: Track) -> dict[str, Any]:
         "genre": about.pop("genre"),
         "settings": track.settings,
         "marks": track.marks.to_json() if track.marks else None,
-        "found": found and vars(found) | {"grid": _grid_record(found.grid)},
+        "found": found and found.to_json(),
         "corrected_grid": _grid_record(track.corrected_grid),
         "deck": None if track.deck == DeckState() else vars(track.deck),
         "stem_file_quality": track.stem_file_quality or None,
@@ -118,7 +119,7 @@ def _track(record: dict[str, Any]) -> Track:
         clips={stem: Path(path) for stem, path in record["clips"].items()},
         settings=record.get("settings"),
         marks=Marks.from_json(record.get("marks")),
-        found=found and Found(**found | {"grid": _grid(found["grid"])}),
+        found=found and Analysis.from_json(found),
         corrected_grid=_grid(record.get("corrected_grid")),
         deck=DeckState(**with_tuples(record.get("deck", {}))),
         stem_file_quality=record.get("stem_file_quality", ""),

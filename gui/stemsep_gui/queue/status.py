@@ -1,9 +1,11 @@
-"""A track's state in words."""
+"""A row in words: its state, what it makes, and what is known of its track."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from stemsep_gui.look.theme import Ink
 from stemsep_gui.look.words import clock, counted, tempo, time_left
+from stemsep_gui.preferences import KINDS, Preferences, kind_of, quality_of
 from stemsep_gui.queue.track import State, Track
 
 STAGES = {"download": "Starting", "decode": "Reading", "separate": "Separating", "write": "Writing"}
@@ -18,20 +20,59 @@ class Status:
     share: float | None = None  # of the present stage, while there is one
 
 
+class Product(NamedTuple):
+    what: str
+    quality: str
+
+
 def status_of(track: Track) -> Status:
     match track.state:
         case State.WORKING:
             return _working(track)
+        case State.DONE if track.missing:
+            return Status("Missing", Ink.ACCENT, "warning", _absence(track))
         case State.DONE if track.warnings:
             return Status("Ready", Ink.ACCENT, "warning", _brief(track, " ".join(track.warnings)))
         case State.DONE:
-            return Status("Ready", Ink.GOOD, "done", _outputs(track))
+            return Status("Ready", Ink.GOOD, "done")
         case State.FAILED:
             cause = track.problem.cause if track.problem else ""
             return Status("Failed", Ink.BAD, "failed", _brief(track, cause))
         case State.CANCELLED:
             return Status("Cancelled", Ink.FAINT, "off")
     return Status("Waiting", Ink.FAINT, "waiting")
+
+
+def state_words(track: Track) -> set[str]:
+    """Those by which a search finds it. A track in progress keeps one through all its stages."""
+    word = status_of(track).word.lower()
+    return {word, "separating"} if track.state == State.WORKING else {word, track.state}
+
+
+def product_of(track: Track, preferences: Preferences) -> Product:
+    """The files that a finished row has, or those that any other row would get."""
+    if track.state == State.DONE:
+        qualities = [track.stem_file_quality, track.files_quality]
+        return Product(_outputs(track), ", ".join(dict.fromkeys(filter(None, qualities))))
+    settings = preferences.for_track(track)
+    kind, output = kind_of(settings), settings.output
+    format = output.codec if kind == "stem" else output.format
+    two = output.two_stems
+    what = f"{two.capitalize()} + the rest" if two and two.lower() != "vocals" else KINDS[kind]
+    return Product(what, f"{quality_of(settings)} · {format.upper()}")
+
+
+def explanation(track: Track) -> str:
+    """What does not fit in the row."""
+    lines = [str(track.source), status_of(track).note]
+    if track.state == State.DONE:
+        lines.append(_outputs(track))
+    if found := track.found:
+        parts = ["tempo"] * bool(found.bpm and not track.own_bpm)
+        parts += ["key"] * bool(found.key and not track.about.key)
+        lines.append(f"stemsep found the {' and '.join(parts)}." if parts else "")
+        lines.append("" if track.beat_grid else found.note)
+    return "\n".join(filter(None, lines))
 
 
 def facts(track: Track) -> list[str]:
@@ -44,7 +85,8 @@ def facts(track: Track) -> list[str]:
 def spoken(track: Track) -> str:
     """The whole row, for a screen reader."""
     status = status_of(track)
-    return ", ".join(filter(None, [track.title, *facts(track), status.word, status.note]))
+    note = status.note or (_outputs(track) if track.state == State.DONE else "")
+    return ", ".join(filter(None, [track.title, *facts(track), status.word, note]))
 
 
 def _working(track: Track) -> Status:
@@ -65,6 +107,12 @@ def _outputs(track: Track) -> str:
         what = "Acapella + instrumental" if "no_vocals" in files else counted(len(files), "stem")
         parts.append(f"{what} ({format})")
     return ", ".join(parts)
+
+
+def _absence(track: Track) -> str:
+    first, *others = sorted(path.name for path in track.missing)
+    names = f"{first} and {len(others)} more were" if others else f"{first} was"
+    return f"{names} moved or deleted."
 
 
 def _brief(track: Track, text: str) -> str:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from stemsep.analysis.result import Analysis
 from stemsep.audio.tags import Tags
 from stemsep.dj.marks import Grid, Marks
 from stemsep.progress import Progress
@@ -18,15 +19,6 @@ class State(StrEnum):
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
-
-
-@dataclass(frozen=True)
-class Found:
-    """What the analysis of a track's stems gave."""
-
-    grid: Grid | None = None
-    key: str = ""
-    note: str = ""  # why there is no grid
 
 
 @dataclass(frozen=True)
@@ -54,7 +46,7 @@ class Track:
     warnings: list[str] = field(default_factory=list)
 
     marks: Marks = field(default_factory=Marks)  # the DJ's grid and cues, from a library or tags
-    found: Found | None = None  # None until the stems have been analysed
+    found: Analysis | None = None  # None until the stems have been analysed
     corrected_grid: Grid | None = None  # on the deck
     deck: DeckState = field(default_factory=DeckState)
 
@@ -90,11 +82,11 @@ class Track:
 
     @property
     def bpm(self) -> float | None:
-        return self.own_bpm or (self.beat_grid.bpm if self.beat_grid else None)
+        return self.own_bpm or (self.found.bpm if self.found else None)
 
     @property
     def key(self) -> str:
-        return self.about.key or (self.found.key if self.found else "")
+        return self.about.key or (self.found.key if self.found else None) or ""
 
     @property
     def outputs(self) -> list[Path]:

@@ -9,6 +9,7 @@ from PyQt6.QtWidgets import QApplication, QHeaderView, QTableView
 
 from stemsep_gui.look.controls import CENTER, draw_text
 from stemsep_gui.look.theme import Ink, color
+from stemsep_gui.preferences import Preferences
 from stemsep_gui.queue.covers import Covers
 from stemsep_gui.queue.model import QueueModel
 from stemsep_gui.queue.rows import ROW_HEIGHT, RowPainter
@@ -20,17 +21,19 @@ class QueueView(QTableView):
     """A table of one column: unlike a list, it asks the model only about the rows in sight."""
 
     selection_changed = Signal()
+    move_wanted = Signal(int)  # of the selected rows, to just before this one
 
-    def __init__(self, model: QueueModel, covers: Covers) -> None:
+    def __init__(self, model: QueueModel, covers: Covers, preferences: Preferences) -> None:
         super().__init__()
         self._model = model
         self._before_reset: tuple[list[Track], Track | None] = [], None
+        self._scrolled = 0
         self._grabbed_at: float | None = None
         self._drop_row: int | None = None
         self.setObjectName("queue")
         self.setAccessibleName("Queue")
         self.setModel(model)
-        self.setItemDelegate(RowPainter(model, covers))
+        self.setItemDelegate(RowPainter(model, covers, preferences))
         self.setShowGrid(False)
         self.setTabKeyNavigation(False)
         self.setMouseTracking(True)
@@ -75,7 +78,7 @@ class QueueView(QTableView):
 
     def shift_selected(self, down: bool) -> None:
         if rows := self._selected_rows():
-            self._move_selected(rows[-1] + 2 if down else max(rows[0] - 1, 0))
+            self.move_wanted.emit(rows[-1] + 2 if down else max(rows[0] - 1, 0))
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if not event:
@@ -103,7 +106,7 @@ class QueueView(QTableView):
         row, grabbed = self._drop_row, self._grabbed_at is not None
         self._drop_row = self._grabbed_at = None
         if row is not None:
-            self._move_selected(row)
+            self.move_wanted.emit(row)
         elif grabbed and event:
             self.setCurrentIndex(self.indexAt(event.pos()))
         super().mouseReleaseEvent(event)
@@ -123,12 +126,15 @@ class QueueView(QTableView):
         spans = (selection[index] for index in range(len(selection)))
         return sorted({row for span in spans for row in range(span.top(), span.bottom() + 1)})
 
-    def _move_selected(self, row: int) -> None:
-        shown = self._model.shown
-        self._model.move(self.selected, shown[row] if row < len(shown) else None)
-
     def _remember(self) -> None:
         self._before_reset = self.selected, self.current
+        self._scrolled = self.verticalOffset()
 
     def _restore(self) -> None:
+        """Rows come and go by themselves under a search or a sort, which must not scroll."""
+        self.setAutoScroll(False)
         self.select(*self._before_reset)
+        self.setAutoScroll(True)
+        self.updateGeometries()
+        if bar := self.verticalScrollBar():
+            bar.setValue(self._scrolled)

@@ -1,0 +1,65 @@
+"""The queue's columns: where each lies, and how it sorts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from PyQt6.QtCore import QRectF
+
+from stemsep_gui.look.theme import MARGIN
+from stemsep_gui.preferences import Preferences
+from stemsep_gui.queue.search import folded, key_of
+from stemsep_gui.queue.status import product_of, status_of
+from stemsep_gui.queue.track import State, Track
+
+COVER = 34
+GAP = 12
+WIDE = 1100  # pixels, from which the genre has room
+# What needs the user comes first.
+_STATES = (State.FAILED, State.CANCELLED, State.WORKING, State.WAITING, State.DONE)
+
+
+@dataclass(frozen=True)
+class Column:
+    width: float  # pixels or, below 1, a share of the width that those leave
+    sort_key: Callable[[Track, Preferences], Any]  # false for an empty cell
+    is_number: bool = False
+
+
+def _wheel_place(track: Track) -> tuple[int, int, str] | None:
+    """Round the Camelot wheel whatever the notation, so that neighbours mix."""
+    if (number := key_of(track)) is None:
+        return (12, 0, track.key) if track.key else None
+    is_minor = number >= 12
+    return 7 * (number + 3 * is_minor + 1) % 12, not is_minor, ""
+
+
+def _status_place(track: Track) -> tuple[int, str]:
+    word = "" if track.state == State.WORKING else status_of(track).word
+    return _STATES.index(track.state), word
+
+
+COLUMNS = {
+    "Title": Column(0.29, lambda track, _: folded(track.title)),
+    "Artist": Column(0.19, lambda track, _: folded(track.about.artist)),
+    "Genre": Column(0.1, lambda track, _: folded(track.about.genre or "")),
+    "Length": Column(60, lambda track, _: track.about.seconds, is_number=True),
+    "BPM": Column(48, lambda track, _: track.bpm, is_number=True),
+    "Key": Column(48, lambda track, _: _wheel_place(track)),
+    "Makes": Column(160, product_of),
+    "Status": Column(0.3, lambda track, _: _status_place(track)),
+}
+
+
+def cells(row: QRectF) -> dict[str, QRectF]:
+    """By column. The cover lies before the first."""
+    widths = {name: each.width for name, each in COLUMNS.items()}
+    if row.width() < WIDE:
+        del widths["Genre"]
+    fixed = sum(width for width in widths.values() if width > 1) + GAP * (len(widths) + 1) + COVER
+    spare = (row.width() - 2 * MARGIN - fixed) / sum(each for each in widths.values() if each < 1)
+    x, result = row.x() + MARGIN + COVER + GAP, {}
+    for name, width in widths.items():
+        result[name] = QRectF(x, row.y(), width if width > 1 else int(width * spare), row.height())
+        x = result[name].right() + GAP * (2 if name == "BPM" else 1)
+    return result

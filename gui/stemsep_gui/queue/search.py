@@ -1,0 +1,101 @@
+"""What the words in the search box mean. A row is shown if it matches all of them."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import partial
+
+from stemsep.dj.keys import key_number
+from stemsep_gui.queue.status import state_words
+from stemsep_gui.queue.track import Track
+
+Test = Callable[[Track], bool]
+
+HELP = (
+    "Words from the title, artist, genre, file or folder\n"
+    "A tempo or a range: 124, 120-126, >140\n"
+    "A key in any notation: 8A, Am, 1m\n"
+    "A state: waiting, ready, failed, missing\n"
+    'One field alone: genre:"deep house", folder:gigs, artist:, title:, bpm:, key:, is:'
+)
+_TEXTS: dict[str, Callable[[Track], str]] = {
+    "title": lambda track: track.title,
+    "artist": lambda track: track.about.artist,
+    "genre": lambda track: track.about.genre or "",
+    "folder": lambda track: track.source.parent.as_posix(),
+}
+_NUMBER = r"\d{1,3}(?:[.,]\d+)?"
+_TEMPO = rf"[<>]=? *{_NUMBER}|{_NUMBER}(?: *(?:[-\u2013\u2014]|\.\.|to) *{_NUMBER})?"
+_TERM = re.compile(
+    rf"(?:(?P<field>{'|'.join(_TEXTS)}|bpm|key|is): *)?"
+    rf'(?:["“](?P<phrase>[^"”]*)["”]?|(?P<tempo>{_TEMPO})(?P<unit> *bpm)?(?!\S)|(?P<word>\S*))'
+)
+
+
+def parse_search(text: str) -> Test:
+    tests = []
+    for term in _TERM.finditer(folded(text)):
+        field = term["field"] or ("bpm" if term["unit"] else None)
+        if value := term["phrase"] or term["tempo"] or term["word"]:
+            tests.append(_in_field(field, value) if field else _anywhere(value))
+    return (lambda track: all(test(track) for test in tests)) if tests else lambda track: True
+
+
+def folded(text: str) -> str:
+    """So that "beyonce" finds "Beyoncé"."""
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def _in_field(field: str, value: str) -> Test:
+    if field == "bpm":
+        low, high = _tempo_range(value) if re.fullmatch(_TEMPO, value) else (1, 0)
+        return lambda track: track.bpm is not None and low <= track.bpm <= high
+    if field == "key":
+        return partial(_has_key, value, key_number(value))
+    if field == "is":
+        return lambda track: value in state_words(track)
+    value = value.replace("\\", "/") if field == "folder" else value
+    return lambda track: value in folded(_TEXTS[field](track))
+
+
+def _anywhere(value: str) -> Test:
+    # A number is found from its first digit only: "1a" is not in "11A - Title.mp3".
+    in_text = re.compile(r"(?<!\d)" * value[0].isdigit() + re.escape(value)).search
+    tests: list[Test] = [lambda track: bool(in_text(_text(track))), _in_field("is", value)]
+    if re.fullmatch(_TEMPO, value):
+        tests.append(_in_field("bpm", value))
+    if key_number(value) is not None:
+        tests.append(_in_field("key", value))
+    return lambda track: any(test(track) for test in tests)
+
+
+def _text(track: Track) -> str:
+    """Of the path, only what lies in the folder that was added: the rest is the same for all."""
+    about, path = track.about, track.source.parts[-len(track.subfolder) - 2 :]
+    return folded(" ".join([about.artist, about.title, about.genre or "", *path]))
+
+
+def _has_key(typed: str, number: int | None, track: Track) -> bool:
+    if number is None:
+        return typed == folded(track.key)
+    return key_of(track) == number
+
+
+def key_of(track: Track) -> int | None:
+    """As `key_number` counts. Some programs write two notations in one tag, such as "8A - Am"."""
+    spellings = [track.key, *re.split(r"[/,;| ]", track.key)] if track.key else []
+    return next((number for number in map(key_number, spellings) if number is not None), None)
+
+
+def _tempo_range(text: str) -> tuple[float, float]:
+    """A number takes in the tempos that round to it."""
+    numbers = [each.replace(",", ".") for each in re.findall(_NUMBER, text)]
+    slack = 0.5 / 10 ** max(len(each.partition(".")[2]) for each in numbers)
+    low, high = min(map(float, numbers)), max(map(float, numbers))
+    if text[0] in "<>":
+        slack = slack if "=" in text else -slack
+        return (0, high + slack) if text[0] == "<" else (low - slack, float("inf"))
+    return low - slack, high + slack

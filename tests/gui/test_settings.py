@@ -1,0 +1,57 @@
+import pytest
+
+from stemsep.settings.file import load_settings, save_settings, settings_path
+from stemsep_gui.preferences import Preferences
+
+# What the first release wrote after a click on "Acapella + instrumental".
+RELEASE = 'version = 1\nformat = "flac"\ntwo_stems = "vocals"\n\n[window]\naudio_format = "flac"\n'
+
+
+@pytest.fixture
+def settings(start, pass_through):
+    """A user with the settings open."""
+    user = start()
+    user.press("Ctrl+,")
+    return user, user.dialog()
+
+
+def test_the_toolbar_leaves_the_command_line_alone(start, pass_through):
+    user, plain = start(), load_settings()
+    for kind in ("stem", "separate", "pair"):
+        user.click(user.window.toolbar.kinds.buttons[kind])
+        assert load_settings() == plain and Preferences().kind == kind
+    assert user.workspace.preferences.choices.output.two_stems == "vocals"
+
+
+def test_the_first_releases_choice_keeps_its_meaning_for_both(out):
+    settings_path().write_text(RELEASE)
+    preferences, plain = Preferences(), load_settings()
+    assert (preferences.kind, preferences.audio_format) == ("pair", "flac")
+    assert preferences.choices.output == plain.output and plain.output.two_stems == "vocals"
+    preferences.set_kind("separate")
+    output = preferences.choices.output
+    assert (output.format, output.two_stems) == ("flac", None) and load_settings() == plain
+
+
+def test_float_files_stay_float_beside_stem_files(out):
+    save_settings({"depth": "float32"})
+    preferences = Preferences()
+    preferences.set_kind("stem")
+    assert preferences.choices.output.depth == "int24"
+    assert preferences.for_kind("pair").output.depth == "float32"
+
+
+@pytest.mark.parametrize("field, value", [("format", "flac"), ("bits", "int16")])
+def test_a_format_or_a_depth_does_not_change_what_the_window_makes(settings, field, value):
+    user, dialog = settings
+    getattr(dialog, field).choose(value)
+    dialog.accept()
+    output = user.workspace.preferences.for_kind("separate").output
+    assert user.workspace.preferences.kind == "stem" and value in (output.format, output.depth)
+
+
+def test_choosing_alac_warns_of_traktor_on_windows(settings):
+    _, dialog = settings
+    assert not dialog.codec_note.isVisible()
+    dialog.codec.choose("alac")
+    assert dialog.codec_note.isVisible() and "Traktor on Windows" in dialog.codec_note.text()
