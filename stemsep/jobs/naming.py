@@ -1,4 +1,7 @@
-"""What a track's files are called: names that Windows, macOS, Linux and exFAT all accept."""
+"""What a track's files are called: names that Windows, macOS, Linux and exFAT all accept.
+
+Not pathvalidate, which would rename recorded files ("CON_" for our "_CON") and leaves "._a".
+"""
 
 import hashlib
 import os
@@ -19,7 +22,7 @@ TAG_FIELDS = (
     *(each.name for each in fields(Tags) if each.name not in ("track", "cover")),
     "track_number",
 )
-_NUMBERS = ("bpm", "track_number", "track_total")
+_NUMBERS = ("bpm", "track_number", "track_total", "rating")
 _FORBIDDEN = re.compile(r'[\0-\x1f\x7f<>:"/\\|?*\ud800-\udfff]')
 _DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
 

@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 
 
-def _image(codec, pixel_format):
+def image(codec, pixel_format):
     encoder = av.CodecContext.create(codec, "w")
     encoder.width = encoder.height = 16
     encoder.pix_fmt, encoder.time_base = pixel_format, Fraction(1)
@@ -16,8 +16,8 @@ def _image(codec, pixel_format):
     return bytes([*encoder.encode(picture), *encoder.encode(None)][0])
 
 
-PNG = _image("png", "rgb24")
-JPEG = _image("mjpeg", "yuvj420p")
+PNG = image("png", "rgb24")
+JPEG = image("mjpeg", "yuvj420p")
 
 # suffix: FFmpeg's muxer, encoder and sample format
 KINDS = {
@@ -137,4 +137,13 @@ def write_silent_wav(path, frames, rate=44100, channels=2):
         file.write(b"RIFF" + struct.pack("<I", 36 + size) + b"WAVEfmt " + fmt)
         file.write(b"data" + struct.pack("<I", size))
         file.truncate(44 + size)
+    return path
+
+
+def write_dsf(path, blocks=8):
+    """Stereo DSD64 silence, 4096 bytes to a block and channel."""
+    audio = b"\x69" * 8192 * blocks
+    fmt = struct.pack("<QIIIIIIQII", 52, 1, 0, 2, 2, 2822400, 1, 32768 * blocks, 4096, 0)
+    body = b"fmt " + fmt + b"data" + struct.pack("<Q", 12 + len(audio)) + audio
+    path.write_bytes(b"DSD " + struct.pack("<QQQ", 28, 28 + len(body), 0) + body)
     return path

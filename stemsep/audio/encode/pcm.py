@@ -1,4 +1,7 @@
-"""WAV and AIFF output. The headers are the plain kinds, as hardware players refuse the others."""
+"""WAV and AIFF output. The headers are the plain kinds, as hardware players refuse the others.
+
+Not soundfile, which puts the time into float files, and calls a full disk a "System error".
+"""
 
 import struct
 from collections.abc import Iterable

@@ -1,19 +1,23 @@
 """The tags that are carried from a source to its stems. Nothing else is ever copied."""
 
-from dataclasses import replace
+import logging
+from collections.abc import Callable
 from pathlib import Path
 
 from stemsep.audio.tags.fields import Cover, Tags
 
 __all__ = ["Cover", "Tags", "read_tags", "write_tags"]
+_log = logging.getLogger(__name__)
 
 
-def read_tags(path: Path, *, cover: bool = True) -> Tags:
-    """A file's tags, whatever its format and name. They are empty if none can be read."""
-    from stemsep.audio.tags import readers
+def read_tags(path: Path, *, cover: bool = True, warn: Callable[[str], None] = _log.info) -> Tags:
+    """A file's tags, whatever its format and name. `warn` is told of each that is lost."""
+    from stemsep.audio.tags import readers, values
 
-    tags = readers.read(path)
-    return tags if cover else replace(tags, cover=None)
+    def lose(what: str) -> None:
+        warn(f"{path} has {what}.")
+
+    return values.to_tags(readers.blocks(path, lose), lose, cover=cover)
 
 
 def write_tags(path: Path, tags: Tags) -> None:

@@ -1,10 +1,11 @@
-"""The allow-list of tags, and what each is called in each format."""
+"""The allow-list of tags, and what each is called in each format.
+
+Not mediafile, which has no rating, remixer, fraction of a tempo, RIFF INFO or RF64.
+"""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-MAX_COVER_BYTES = 16_000_000  # just under what a FLAC block holds
-MAX_TEXT = 10_000  # characters
 FREEFORM = "----:com.apple.iTunes:"
 
 
@@ -34,51 +35,52 @@ class Tags:
     track: int | None = None
     track_total: int | None = None
     cover: Cover | None = None
+    rating: int | None = None  # 1 to 5 stars
 
 
 class Names(NamedTuple):
-    """Names are separated by "|". All are read, in any letter case; the first is written."""
+    """All are read, in this order and in any letter case."""
 
     id3: str
     mp4: str
-    vorbis: str  # and the other formats with free names: APE, Matroska
-    asf: str
+    vorbis: str
     riff: str = ""
+    others: str = ""  # separated by "|", and never written
 
 
 NAMES = {
-    "title": Names("TIT2", "©nam", "TITLE", "Title", "INAM"),
-    "artist": Names("TPE1", "©ART", "ARTIST", "Author", "IART"),
-    "album": Names("TALB", "©alb", "ALBUM", "WM/AlbumTitle", "IPRD"),
+    "title": Names("TIT2", "©nam", "TITLE", "INAM"),
+    "artist": Names("TPE1", "©ART", "ARTIST", "IART", "Author"),
+    "album": Names("TALB", "©alb", "ALBUM", "IPRD", "WM/AlbumTitle"),
     "album_artist": Names(
-        "TPE2", "aART", "ALBUMARTIST|ALBUM ARTIST|ALBUM_ARTIST", "WM/AlbumArtist"
+        "TPE2", "aART", "ALBUMARTIST", "", "ALBUM ARTIST|ALBUM_ARTIST|WM/AlbumArtist"
     ),
-    "composer": Names("TCOM", "©wrt", "COMPOSER", "WM/Composer"),
-    "grouping": Names("TIT1|GRP1", "©grp", "GROUPING|CONTENTGROUP", "WM/ContentGroupDescription"),
-    "genre": Names("TCON", "©gen", "GENRE", "WM/Genre", "IGNR"),
-    "comment": Names("COMM|TXXX:COMMENT", "©cmt", "COMMENT|DESCRIPTION", "Description", "ICMT"),
-    "bpm": Names("TBPM|TXXX:BPM", f"tmpo|{FREEFORM}BPM", "BPM|TEMPO", "WM/BeatsPerMinute"),
+    "composer": Names("TCOM", "©wrt", "COMPOSER", "", "WM/Composer"),
+    "grouping": Names(
+        "TIT1", "©grp", "GROUPING", "", "GRP1|CONTENTGROUP|WM/ContentGroupDescription"
+    ),
+    "genre": Names("TCON", "©gen", "GENRE", "IGNR", "WM/Genre"),
+    "comment": Names("COMM", "©cmt", "COMMENT", "ICMT", "DESCRIPTION"),
+    "bpm": Names("TBPM", "tmpo", "BPM", "", "TEMPO|WM/BeatsPerMinute"),
     "key": Names(
-        "TKEY|TXXX:INITIALKEY",
-        f"{FREEFORM}initialkey|{FREEFORM}KEY",
-        "INITIALKEY|KEY|INITIAL_KEY",
-        "WM/InitialKey",
+        "TKEY", f"{FREEFORM}initialkey", "INITIALKEY", "", "KEY|INITIAL_KEY|WM/InitialKey"
     ),
     "label": Names(
-        "TPUB|TXXX:LABEL",
-        f"{FREEFORM}LABEL|{FREEFORM}PUBLISHER|©pub",
-        "LABEL|ORGANIZATION|PUBLISHER",
-        "WM/Publisher",
+        "TPUB", f"{FREEFORM}LABEL", "LABEL", "", "ORGANIZATION|PUBLISHER|©pub|WM/Publisher"
     ),
-    "remixer": Names("TPE4", f"{FREEFORM}REMIXER", "REMIXER|MIXARTIST|REMIXED_BY", "WM/ModifiedBy"),
+    "remixer": Names(
+        "TPE4", f"{FREEFORM}REMIXER", "REMIXER", "", "MIXARTIST|REMIXED_BY|WM/ModifiedBy"
+    ),
     "catalog_number": Names(
         "TXXX:CATALOGNUMBER",
         f"{FREEFORM}CATALOGNUMBER",
-        "CATALOGNUMBER|CATALOG_NUMBER|CATALOG",
-        "WM/CatalogNo",
+        "CATALOGNUMBER",
+        "",
+        "CATALOG_NUMBER|CATALOG|WM/CatalogNo",
     ),
-    "isrc": Names("TSRC", f"{FREEFORM}ISRC", "ISRC", "WM/ISRC"),
-    "year": Names("TDRC|TDRL", "©day", "DATE|YEAR|DATE_RELEASED", "WM/Year", "ICRD"),
-    "track": Names("TRCK", "trkn", "TRACKNUMBER|TRACK|PART_NUMBER", "WM/TrackNumber", "ITRK|IPRT"),
-    "track_total": Names("", "", "TRACKTOTAL|TOTALTRACKS|TOTAL_PARTS", ""),
+    "isrc": Names("TSRC", f"{FREEFORM}ISRC", "ISRC", "", "WM/ISRC"),
+    "year": Names("TDRC", "©day", "DATE", "ICRD", "TYER|TDRL|YEAR|DATE_RELEASED|WM/Year"),
+    "track": Names("TRCK", "trkn", "TRACKNUMBER", "ITRK", "TRACK|PART_NUMBER|WM/TrackNumber|IPRT"),
+    "track_total": Names("", "", "TRACKTOTAL", "", "TOTALTRACKS|TOTAL_PARTS"),
+    "rating": Names("POPM", "rate", "RATING", "", "RATING WMP|FMPS_RATING|WM/SharedUserRating"),
 }

@@ -10,12 +10,13 @@ from mutagen import flac, id3, mp4
 
 from stemsep.audio.containers import iff, sniff
 from stemsep.audio.tags.fields import FREEFORM, NAMES, Tags
-from stemsep.errors import StemsepError
+from stemsep.errors import BadInput
 
 _PADDING = 1024  # lets DJ software add its own tags without moving the audio
 _MP4_IMAGES = {"image/jpeg": mp4.MP4Cover.FORMAT_JPEG, "image/png": mp4.MP4Cover.FORMAT_PNG}
 _TAG_CHUNKS = (b"id3 ", b"ID3 ", b"NAME", b"AUTH", b"ANNO")
 _STEM_MARK = "TAUT"
+_UTF16 = id3.Encoding.UTF16
 
 
 def write(path: Path, tags: Tags) -> None:
@@ -24,9 +25,7 @@ def write(path: Path, tags: Tags) -> None:
         if demuxer is None and sniff.first_mpeg_frame(file, start, 1) is not None:
             demuxer = "mp3"
         if demuxer not in _WRITERS:
-            raise StemsepError(
-                f"{path} is not a WAV, AIFF, FLAC, MP3 or MP4 file, so it gets no tags."
-            )
+            raise BadInput(f"{path} is not a WAV, AIFF, FLAC, MP3 or MP4 file, so it gets no tags.")
         file.seek(0)
         try:
             _WRITERS[demuxer](file, tags)
@@ -34,16 +33,17 @@ def write(path: Path, tags: Tags) -> None:
             cause = error.__cause__ or error.__context__
             if isinstance(cause, OSError) and cause.errno:  # a full disk must look like one
                 raise cause from None
-            raise StemsepError(f"{path} cannot be tagged: {error}.") from error
+            raise BadInput(f"{path} cannot be tagged: {error}.") from error
 
 
 def _texts(tags: Tags, scheme: str) -> dict[str, str]:
     """The fields that are set, under their names in one format."""
     values = {name: getattr(tags, name) for name in NAMES}
     values["bpm"] = tags.bpm and f"{round(tags.bpm, 2):g}"
+    values["rating"] = tags.rating and tags.rating * (51 if scheme == "id3" else 20)
     if scheme == "id3" and tags.track and tags.track_total:
         values["track"] = f"{tags.track}/{tags.track_total}"
-    names = {name: getattr(NAMES[name], scheme).partition("|")[0] for name in NAMES}
+    names = {name: getattr(NAMES[name], scheme) for name in NAMES}
     return {
         names[name]: str(value).encode(errors="replace").decode()  # file names may hold surrogates
         for name, value in values.items()
@@ -57,9 +57,12 @@ def _save_id3(file: BinaryIO, tags: Tags) -> None:
     frames: Any = id3.Frames
     for name, text in _texts(tags, "id3").items():
         kind, _, description = name.partition(":")
-        block.add(
-            frames[kind](encoding=id3.Encoding.UTF16, text=text, desc=description, lang="eng")
-        )
+        if kind == "POPM":
+            block.add(
+                frames[kind](email="traktor@native-instruments.de", rating=int(text), count=0)
+            )
+        else:
+            block.add(frames[kind](encoding=_UTF16, text=text, desc=description, lang="eng"))
     if tags.cover:
         block.add(frames["APIC"](encoding=0, mime=tags.cover.mime, type=3, data=tags.cover.data))
     block.update_to_v23()
@@ -138,7 +141,7 @@ def mp4_items(tags: Tags) -> dict[str, Any]:
         items["tmpo"] = [round(tags.bpm)]
     if tags.track:
         items["trkn"] = [(tags.track, tags.track_total or 0)]
-    if tags.cover and tags.cover.mime in _MP4_IMAGES:
+    if tags.cover:
         items["covr"] = [mp4.MP4Cover(tags.cover.data, _MP4_IMAGES[tags.cover.mime])]
     return items
 
