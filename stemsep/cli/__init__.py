@@ -1,12 +1,13 @@
 """The command line: arguments in, progress and messages out."""
 
-import io
 import os
 import signal
 import sys
 
-from stemsep.cli.console import say
+from stemsep.cli.console import NoticeHandler, say
+from stemsep.cli.streams import guarded_streams
 from stemsep.errors import Cancelled, StemsepError, UsageError
+from stemsep.system.notices import notices
 
 __all__ = ["main"]
 
@@ -14,20 +15,30 @@ INTERRUPTED = 130
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # A name that the console cannot show must not end a batch.
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
     # NumPy multiplies no large matrices here, yet its threads would spin on every core at import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        _run(arguments)
-    except StemsepError as error:
-        say(str(error), "error")
-        sys.exit(2 if isinstance(error, UsageError) else 1)
-    except (KeyboardInterrupt, Cancelled):
-        sys.exit(INTERRUPTED)
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, signal.default_int_handler)
+    elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, _hang_up)
+    notices.addHandler(handler := NoticeHandler())
+    with guarded_streams():
+        try:
+            _run(arguments)
+        except StemsepError as error:
+            say(str(error), "error")
+            sys.exit(2 if isinstance(error, UsageError) else 1)
+        except (KeyboardInterrupt, Cancelled):
+            sys.exit(INTERRUPTED)
+        finally:
+            notices.removeHandler(handler)
+
+
+def _hang_up(number: int, _: object) -> None:
+    # Both the shell and the terminal send one, and the second must not end the clean-up.
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 def _run(arguments: list[str] | None) -> None:

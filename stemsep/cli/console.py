@@ -1,5 +1,7 @@
 """Messages for people. They go to standard error, so that standard output stays data."""
 
+import logging
+from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
@@ -7,6 +9,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 STYLES = {"note": "", "warning": "yellow", "error": "red"}
+_CONTROLS = dict.fromkeys((*range(32), *range(127, 160), 0x2028, 0x2029), "?")
 
 
 @cache
@@ -19,7 +22,22 @@ def console() -> "Console":
 
 def say(message: str, kind: Literal["note", "warning", "error"] = "note") -> None:
     prefix = "" if kind == "note" else f"{kind.capitalize()}: "
-    console().print(prefix + printable(message), style=STYLES[kind], soft_wrap=True)
+    console().print(prefix + one_line(message), style=STYLES[kind], soft_wrap=True)
+
+
+class NoticeHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), "warning" if record.levelno >= logging.WARNING else "note")
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """On standard output."""
+    print("\n".join(map(one_line, lines)), flush=True)
+
+
+def one_line(text: str) -> str:
+    """Keeps control characters in a name or tag from steering the terminal, or forging a line."""
+    return text.translate(_CONTROLS)
 
 
 def printable(text: str) -> str:

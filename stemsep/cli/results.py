@@ -3,25 +3,16 @@
 import json
 import math
 import os
-import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from stemsep.cli.console import printable, say
-from stemsep.errors import DiskError
+from stemsep.cli.console import one_line, say
 from stemsep.jobs.job import Job, Result
 
 
 def print_json(result: Result, **changes: object) -> None:
-    try:
-        print(json.dumps(vars(result) | changes, default=str), flush=True)
-    except BrokenPipeError:
-        raise  # the reader has had enough, and the command ends quietly
-    except OSError as error:  # the log is often on the disk that the stems fill
-        with Path(os.devnull).open("wb") as nowhere:  # or Python would try again as it exits
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())
-        raise DiskError(f"Cannot write to standard output: {error.strerror}.") from error
+    print(json.dumps(vars(result) | changes, default=str), flush=True)
 
 
 def report(result: Result, place: str) -> None:
@@ -64,13 +55,13 @@ def print_step(step: Job | Result, as_json: bool) -> None:
     if as_json and isinstance(step, Job):
         print_json(Result(input=step.source, status="done", outputs=step.outputs), status="planned")
     elif isinstance(step, Job):
-        print(printable(f"separate {step.source} -> {_files(step.outputs)}"))
+        print(one_line(f"separate {step.source} -> {_files(step.outputs)}"))
     elif as_json:
         print_json(step)
     elif step.error:
-        print(printable(f"fail     {_naming(step.input, step.error)}"))
+        print(one_line(f"fail     {_naming(step.input, step.error)}"))
     else:
-        print(printable(f"skip     {step.input} -> {_files(step.outputs)}"))
+        print(one_line(f"skip     {step.input} -> {_files(step.outputs)}"))
 
 
 def _naming(source: Path, message: str) -> str:

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from stemsep.cli import flags
 from stemsep.cli.choices import with_some_settings
-from stemsep.cli.console import printable
+from stemsep.cli.console import print_lines
 from stemsep.errors import StemsepError, UsageError
 from stemsep.jobs.job import Result
 from stemsep.progress import Watcher
@@ -106,7 +106,7 @@ def inspect(
         }
         print(json.dumps(document))
     else:
-        print(printable("\n".join([str(file), *_lines(found)])))
+        print_lines([str(file), *_lines(found)])
     raise typer.Exit(int(bool(found.problems)))
 
 

@@ -21,7 +21,11 @@ DEMUCS_FIELDS = ("track", "trackext", "stem", "ext")
 TAG_FIELDS = (
     *(each.name for each in fields(Tags) if each.name not in ("track", "cover")),
     "track_number",
+    "artist_title",
 )
+_FIELDS = (*DEMUCS_FIELDS, "stem_title", *TAG_FIELDS)
+_STEM_FIELDS = frozenset({"stem", "stem_title"})
+_TITLES = frozenset({"track", "title", "artist_title"})  # a mark goes after one of these
 _NUMBERS = ("bpm", "track_number", "track_total", "rating")
 _FORBIDDEN = re.compile(r'[\0-\x1f\x7f<>:"/\\|?*\ud800-\udfff]')
 _DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
@@ -45,25 +49,31 @@ class Template:
         try:
             self._parts = [_parsed(part) for part in parts]
         except ValueError as error:
-            known = ", ".join(f"{{{name}}}" for name in (*DEMUCS_FIELDS, *TAG_FIELDS))
+            known = ", ".join(f"{{{name}}}" for name in _FIELDS)
             raise UsageError(
                 f"The file name {text!r} is not valid ({error}); its fields are {known}."
             ) from error
         self._used = used = [[name for _, name, _ in part] for part in self._parts]
         self._has_tags = any(name in TAG_FIELDS for part in used for name in part)
-        titled = [index for index, part in enumerate(used) if {"track", "title"} & set(part)]
+        titled = [index for index, part in enumerate(used) if _TITLES & set(part)]
         self._marked = titled[-1] if titled else len(used) - 1
         sample = {"track": "a", "trackext": "wav"}
         if len(set(map(fold, self.names("", (), sample, "").values()))) < len(stems):
             raise UsageError(f"The file name {text!r} needs {{stem}} to tell the stems apart.")
 
-    def values(self, source: Path) -> Values:
+    def values(self, source: Path, tags: Tags | None = None) -> Values:
+        """The fields of a track, from `tags` or else from its file."""
         values: dict[str, str | int | None] = {"track": source.stem, "trackext": source.suffix[1:]}
         if self._has_tags:
-            tags = read_tags(source, cover=False)
+            tags = tags or read_tags(source, cover=False)
             values |= {name: getattr(tags, name, None) for name in TAG_FIELDS}
             values |= {
                 "title": tags.title or source.stem,
+                "artist_title": (
+                    f"{tags.artist} - {tags.title}"
+                    if tags.artist and tags.title
+                    else tags.title or source.stem
+                ),
                 "year": tags.year and tags.year[:4],
                 "bpm": round(tags.bpm or 0),
                 "track_number": tags.track,
@@ -80,11 +90,17 @@ class Template:
         for index, part in enumerate(self._parts):
             text, own_mark = "", mark if index == self._marked else ""
             for stem in names:
-                if not text or "stem" in self._used[index]:
-                    given = {**values, "stem": stem, "ext": self._extension}
+                if not text or _STEM_FIELDS.intersection(self._used[index]):
+                    is_acapella = stem == "vocals" and "no_vocals" in names
+                    title = "Acapella" if is_acapella else stem_title(stem)
+                    given = {**values, "stem": stem, "stem_title": title, "ext": self._extension}
                     text = _rendered(part, given, own_mark)
                 names[stem] += f"/{text}" if index else text
         return names
+
+
+def stem_title(stem: str) -> str:
+    return "Instrumental" if stem == "no_vocals" else stem.replace("_", " ").capitalize()
 
 
 def marks(source: Path) -> Iterator[str]:
@@ -108,7 +124,7 @@ def _parsed(part: str) -> list[_Piece]:
     pieces = []
     for literal, typed, spec, _ in Formatter().parse(part):
         name = None if typed is None else typed.lower().replace("albumartist", "album_artist")
-        if name is not None and name not in (*DEMUCS_FIELDS, *TAG_FIELDS):
+        if name is not None and name not in _FIELDS:
             raise ValueError(f"{{{typed}}} is unknown")
         if re.search(r"\d{4}", spec or ""):
             raise ValueError(f"{{{typed}}} is too wide")
@@ -126,10 +142,10 @@ def _rendered(part: list[_Piece], values: Values, mark: str) -> str:
     for literal, name, spec in part:
         texts.append(literal)
         if name is not None:
-            if name not in ("stem", "ext"):
+            if name not in (*_STEM_FIELDS, "ext"):
                 free.append(len(texts))
             texts.append(_clean(format(_value(values, name), spec)))
-            if name in ("track", "title"):
+            if name in _TITLES:
                 mark_at = len(texts)
     while (excess := len(("".join(texts) + mark).encode()) - (MAX_BYTES - 1)) > 0:
         cuttable = [index for index in free if texts[index]] or range(len(texts))

@@ -7,6 +7,7 @@ needs nothing here. The command line imports this module before NumPy.
 import difflib
 import os
 import re
+import reprlib
 import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
@@ -14,7 +15,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from stemsep.errors import StemsepError, UsageError
+from stemsep.errors import BadInput, StemsepError, UsageError
 from stemsep.settings.options import PRESETS, Output, Preset, Runtime, Separation
 from stemsep.system.paths import config_dir
 from stemsep.system.text import read_text
@@ -64,11 +65,11 @@ def stored_values() -> dict[str, Any]:
 
 def save_settings(changes: Mapping[str, object]) -> None:
     """Set some keys in the file, or with None remove them. Comments and other keys stay."""
-    import tomlkit
+    import tomlkit.exceptions
 
     from stemsep.system.staging import publishing
 
-    path = settings_path().resolve()
+    path = Path(os.path.realpath(settings_path()))
     try:
         with publishing({"settings": path}) as partial:
             text = _stored_text()
@@ -84,18 +85,26 @@ def save_settings(changes: Mapping[str, object]) -> None:
                     document[spellings.get(key, key)] = plain
             _parsed(document.as_string())
             partial["settings"].write_text(document.as_string(), "utf-8")
+    except tomlkit.exceptions.TOMLKitError as error:  # it is stricter than tomllib
+        stored_values()  # names the key, if that is what is wrong
+        raise UsageError(f"{settings_path()} cannot be changed: {error}.") from error
     except OSError as error:
         raise StemsepError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _stored_text() -> str:
-    return read_text(settings_path()) if settings_path().exists() else ""
+    try:
+        return read_text(settings_path()) if os.path.exists(settings_path()) else ""  # noqa: PTH110
+    except BadInput as error:
+        raise UsageError(str(error)) from error
 
 
 def _table(text: str) -> dict[str, Any]:
     try:
         table = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise UsageError(f"{settings_path()} has too many brackets inside each other.") from None
+    except ValueError as error:
         raise UsageError(
             f"{settings_path()} is not valid TOML: {error}. Write each line as key = 'text' "
             "or key = 0.5."
@@ -104,12 +113,20 @@ def _table(text: str) -> dict[str, Any]:
     if len(plain) < len(table):
         twice = next(key for key in plain if list(map(_plain, table)).count(key) > 1)
         raise UsageError(f"{settings_path()} sets {twice} twice; remove one.")
-    if str(version := plain.pop("version", VERSION)).strip() != str(VERSION):
+    version = _parsed_version(plain.pop("version", VERSION))
+    if version != VERSION:
         raise UsageError(
             f"{settings_path()} has version {version}, and this stemsep reads version {VERSION}; "
             "update stemsep."
         )
     return plain
+
+
+def _parsed_version(value: object) -> object:
+    try:
+        return _as(int, "version", value)
+    except UsageError as error:
+        raise UsageError(f"In {settings_path()}: {error}") from error
 
 
 def _parsed(text: str) -> dict[str, Any]:
@@ -167,11 +184,9 @@ def _as(kind: Any, key: str, value: object) -> object:
         kind = next(each for each in arguments if each is not NoneType)
         return None if value == "" else _as(kind, key, value)
     if origin is tuple:
-        items = value if isinstance(value, list | tuple) else re.split("[,;]", str(value))
-        return tuple(_as(arguments[0], key, item) for item in items if str(item).strip())
-    if isinstance(value, list | tuple | dict):
-        raise UsageError(f"{key} must be a single value, not {value!r}.")
-    text = str(value).strip()
+        items = value if isinstance(value, list | tuple) else re.split("[,;]", _text(key, value))
+        return tuple(_as(arguments[0], key, item) for item in items if _text(key, item))
+    text = _text(key, value)
     if re.search(r"[\0-\x1f]", text):
         raise UsageError(f"{key} holds a control character; put a Windows path in 'single quotes'.")
     if origin is Literal or kind is bool:
@@ -180,6 +195,8 @@ def _as(kind: Any, key: str, value: object) -> object:
             raise UsageError(f"{key} must be one of {', '.join(choices)}, not {value!r}.")
         return choices[text.lower()]
     if kind is Path:
+        if not text:
+            raise UsageError(f"{key} is empty; name a folder, or remove the line.")
         # A shell leaves the ~ in --out=~/Stems. Path.expanduser would raise for "~stems".
         return Path(os.path.expanduser(value if isinstance(value, Path) else text))  # noqa: PTH111
     try:
@@ -187,3 +204,9 @@ def _as(kind: Any, key: str, value: object) -> object:
     except ValueError:
         wanted = "a whole number" if kind is int else "a number"
         raise UsageError(f"{key} must be {wanted}, not {value!r}.") from None
+
+
+def _text(key: str, value: object) -> str:
+    if isinstance(value, list | tuple | dict):
+        raise UsageError(f"{key} must be a single value, not {reprlib.repr(value)}.")
+    return str(value).strip()

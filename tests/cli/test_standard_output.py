@@ -5,13 +5,15 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
 from rich.console import Console
 
-from stemsep.cli import display
+from stemsep.cli import display, main
 from stemsep.progress import Progress
+from tests.support.command import stemsep
 from tests.support.tracks import track
 
 
@@ -61,3 +63,45 @@ def test_a_full_disk_is_one_sentence_and_a_closed_pipe_none(tmp_path):
     os.close(reader)
     with os.fdopen(writer, "w") as closed:
         assert dry_run(closed, tmp_path) == (1, "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize(
+    "command",
+    [["--help"], ["--version"], ["models", "list"], ["a.wav", "--dry-run"], ["a.wav", "-h"]],
+)
+def test_no_command_has_a_traceback_on_a_full_disk(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(track(tmp_path / "a.wav").parent)
+    with (
+        Path("/dev/full").open("w") as full,
+        redirect_stdout(full),
+        pytest.raises(SystemExit) as end,
+    ):
+        main(command)
+    assert end.value.code == 1
+    assert capsys.readouterr().err.endswith("standard output: No space left on device.\n")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_messages_that_cannot_be_shown_cost_no_track(tmp_path, pass_through):
+    songs = [str(track(tmp_path / f"{name}.wav")) for name in "ab"]
+    with (
+        Path("/dev/full").open("w") as full,
+        redirect_stderr(full),
+        pytest.raises(SystemExit) as end,
+    ):
+        main([*songs, "-o", str(tmp_path / "out")])
+    assert (end.value.code, len(list(tmp_path.glob("out/*/*/*.wav")))) == (0, 8)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such names")
+@pytest.mark.parametrize("command", [[], ["--dry-run"], ["--format", "stem"]])
+def test_a_name_forges_no_line(command, tmp_path, monkeypatch, pass_through):
+    monkeypatch.chdir(tmp_path)
+    Path("in/a\nForged.mp3").parent.mkdir()
+    Path("in/a\nForged.mp3").write_text("no audio")
+    track("in/b\rForged\u2028Forged.wav")
+    run = stemsep("in", *command)
+    lines = (run.out + run.err).splitlines()
+    assert any("a?Forged.mp3" in line for line in lines)
+    assert not any(line.startswith("Forged") for line in lines)

@@ -121,3 +121,15 @@ def test_tags_fill_the_name_and_missing_ones_have_stand_ins(steps_for):
 def test_bad_templates_are_refused(template):
     with pytest.raises(UsageError, match="The file name"):
         Template(template, STEMS, "wav")
+
+
+def test_titles_for_people_need_no_artist_and_know_an_acapella():
+    def names(tags, stems, mark=""):
+        template = Template("../{artist_title} ({stem_title}).{ext}", stems, "wav")
+        return list(template.names("m", (), template.values(Path("01.mp3"), tags), mark).values())
+
+    assert names(Tags("Jóga", "Björk"), ["vocals", "no_vocals"]) == [
+        "Björk - Jóga (Acapella).wav",
+        "Björk - Jóga (Instrumental).wav",
+    ]
+    assert names(Tags(), ["vocals"], " (mp3)") == ["01 (mp3) (Vocals).wav"]

@@ -42,7 +42,7 @@ def test_the_arch_package_has_our_version_and_dependencies():
     recipe = (CHECKOUT / "packaging/arch/PKGBUILD").read_text("utf-8")
     depends = re.search(r"^depends=\((.*?)\)", recipe, re.DOTALL | re.MULTILINE)[1]
     wanted = names(PROJECT["dependencies"] + PROJECT["optional-dependencies"]["gui"])
-    on_arch = {"onnxruntime": "onnxruntime-rocm", "pyyaml": "yaml"}
+    on_arch = {"onnxruntime": "onnxruntime-rocm", "pyyaml": "yaml", "python-dateutil": "dateutil"}
     expected = {on_arch.get(name, name) for name in wanted - {"onnxruntime-ep-webgpu"}}
     assert set(re.findall(r"python-(\S+)", depends)) == expected
     assert f"\npkgver={PROJECT['version']}\n" in recipe

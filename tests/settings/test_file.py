@@ -67,6 +67,12 @@ def test_a_tilde_that_the_shell_left_is_the_home_folder():
         ("\nformat = wav", "line 2"),
         ("format = 'wav'\nFormat = 'mp3'", "sets format twice"),
         ("version = 2\nnovelty = 1", "has version 2"),
+        ("out = ''", "out is empty"),
+        ("watch_folder = ' '", "watch_folder is empty"),
+        ("out = 'a'\0\1\2", "is not text"),
+        pytest.param("out = " + "[" * 5000, "too many brackets", id="brackets"),
+        pytest.param("[stems" + ".a" * 990 + "]", "stems must be a single", id="tables"),
+        pytest.param("jobs = " + "9" * 5000, "is not valid TOML", id="digits"),
     ],
 )
 def test_a_bad_file_is_explained_and_never_overwritten(text, message):

@@ -13,7 +13,7 @@ from stemsep.audio import blocks
 from stemsep.audio.containers import mpeg, sniff
 from stemsep.audio.decode.reader import MAX_PADDING, Damage, Reader, SourceInfo, Unreadable
 from stemsep.engine.resample import resampled
-from stemsep.errors import StemsepError
+from stemsep.errors import BadInput
 from stemsep_models.model import Samples
 
 __all__ = ["AUDIO_SUFFIXES", "Source", "SourceInfo", "looks_like_audio", "open_source"]
@@ -107,7 +107,7 @@ class Source:
 
 
 def open_source(path: Path) -> Source:
-    """Open a file by its content, whatever its name. Raises StemsepError with the cause."""
+    """Open a file by its content, whatever its name. Raises BadInput with the cause."""
     with _explained(path), ExitStack() as resources:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -160,11 +160,11 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except Unreadable as error:
-        raise StemsepError(f"{path} {error}.") from error
+        raise BadInput(f"{path} {error}.") from error
     except FileNotFoundError as error:
-        raise StemsepError(f"{path} does not exist.") from error
+        raise BadInput(f"{path} does not exist.") from error
     except OSError as error:
-        raise StemsepError(f"{path} cannot be read: {error.strerror or error}.") from error
+        raise BadInput(f"{path} cannot be read: {error.strerror or error}.") from error
 
 
 def _check_limits(info: SourceInfo, file_size: int) -> None:

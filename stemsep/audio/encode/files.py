@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stemsep.audio.encode import pcm
-from stemsep.errors import StemsepError
+from stemsep.errors import BadInput
 from stemsep.settings.options import Format
 from stemsep_models.model import Samples
 
@@ -22,7 +22,7 @@ def check_fits(path: Path, encoding: Encoding, frames: int) -> None:
     """Refuse audio that is too long for the format. `path` is only for the message."""
     size = pcm.Layout(encoding.depth, encoding.sample_rate, frames).size
     if encoding.format == "aiff" and size > pcm.AIFF_LIMIT:
-        raise StemsepError(
+        raise BadInput(
             f"{path} would take {size / 2**30:.1f} GB, and an AIFF file ends at 2 GB; "
             "choose WAV or FLAC."
         )

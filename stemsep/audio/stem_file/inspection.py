@@ -13,7 +13,7 @@ from stemsep.audio.decode.container_reader import open_container, stem_priming
 from stemsep.audio.stem_file import metadata
 from stemsep.audio.stem_file.metadata import StemLabel
 from stemsep.audio.tags import Tags, read_tags
-from stemsep.errors import StemsepError
+from stemsep.errors import BadInput
 
 _MAX_JSON = 1 << 20
 
@@ -37,21 +37,21 @@ class Inspection:
 
 
 def inspect_stem_file(path: Path) -> Inspection:
-    """Raises StemsepError only if the file cannot be read as an MP4 at all."""
+    """Raises BadInput only if the file cannot be read as an MP4 at all."""
     try:
         with path.open("rb") as file:
             if sniff.container(file) != ("mov", 0):
-                raise StemsepError(f"{path} is not an MP4 file, so it is no Stem file.")
+                raise BadInput(f"{path} is not an MP4 file, so it is no Stem file.")
             box = mp4.find(file, "moov/udta/stem")
             payload = mp4.read(file, box, _MAX_JSON) if box else b""
             cut_short = lengths.measure(file, "mov").cut_short
             tracks, out_of_step, stream_problems = _read_streams(file)
     except mp4.BoxError as error:
-        raise StemsepError(f"{path} is damaged: {error}.") from error
+        raise BadInput(f"{path} is damaged: {error}.") from error
     except (av.FFmpegError, UnicodeError) as error:
-        raise StemsepError(f"{path} is damaged: its tracks cannot be read.") from error
+        raise BadInput(f"{path} is damaged: its tracks cannot be read.") from error
     except OSError as error:
-        raise StemsepError(f"{path} cannot be read: {error.strerror or error}.") from error
+        raise BadInput(f"{path} cannot be read: {error.strerror or error}.") from error
     document = metadata.parse_json(payload)
     labels = metadata.labels_in(document or {})
     problems = [*_box_problems(payload, document), *_track_problems(tracks), *stream_problems]

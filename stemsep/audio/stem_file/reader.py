@@ -16,7 +16,7 @@ from stemsep.audio.decode.frames import to_block
 from stemsep.audio.stem_file.inspection import inspect_stem_file
 from stemsep.audio.stem_file.metadata import DEFAULT_LABELS, TRACKS, StemLabel, is_color
 from stemsep.audio.tags import Tags
-from stemsep.errors import StemsepError
+from stemsep.errors import BadInput
 from stemsep_models.model import Samples
 
 _PREROLL = 4096  # an AAC frame decodes right only after the one before it
@@ -50,9 +50,9 @@ class StemFile:
                         return
         except (av.FFmpegError, EOFError) as error:
             cause = f"its {TRACKS[track]} track cannot be decoded to the end"
-            raise StemsepError(f"{self.path} is damaged or cut short: {cause}.") from error
+            raise BadInput(f"{self.path} is damaged or cut short: {cause}.") from error
         except OSError as error:
-            raise StemsepError(f"{self.path} cannot be read: {error.strerror or error}.") from error
+            raise BadInput(f"{self.path} cannot be read: {error.strerror or error}.") from error
 
 
 def is_stem_file(path: Path) -> bool:
@@ -71,7 +71,7 @@ def open_stem_file(path: Path) -> StemFile:
     tracks = found.tracks
     rates = {track.sample_rate for track in tracks}
     if len(tracks) != len(TRACKS) or len(rates) > 1 or not all(track.frames for track in tracks):
-        raise StemsepError(f"{path} is not a usable Stem file. {' '.join(found.problems)}")
+        raise BadInput(f"{path} is not a usable Stem file. {' '.join(found.problems)}")
     given = (*found.labels, *DEFAULT_LABELS[len(found.labels) :])
     labels = tuple(
         StemLabel(label.name or usual.name, label.color if is_color(label.color) else usual.color)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from stemsep.errors import StemsepError
+from stemsep.errors import BadInput
 from stemsep.system.spelling import Speller
 from stemsep.system.text import read_text
 
@@ -17,7 +17,7 @@ def read_playlist(playlist: Path) -> list[Path]:
     """Its entries in order. One that cannot be found is given as it was written."""
     text = read_text(playlist)
     if "\0" in text:
-        raise StemsepError(f"{playlist} is not an M3U playlist.")
+        raise BadInput(f"{playlist} is not an M3U playlist.")
     lines = (line.strip().strip("\ufeff\x1a") for line in text.split("\n"))
     speller = Speller()
     return [_located(line, playlist.parent, speller) for line in lines if line and line[0] != "#"]
