@@ -88,9 +88,9 @@ def separating(window: Window, song: Path, sound: Recording, seconds: float) -> 
     start = sound.frames
     with stalls("while separating and playing"):
         window.open_paths([song])
-        wait(lambda: workspace.runner.pace.speed or workspace.host.problem)
+        wait(lambda: workspace.runner.speed_meter.speed or workspace.engine_loader.problem)
         wait(lambda: not workspace.runner.busy, seconds)
-    assert workspace.runner.pace.speed, workspace.host.problem
+    assert workspace.runner.speed_meter.speed, workspace.engine_loader.problem
     silent = ~sound.samples(start).any(axis=0)
     gaps = np.count_nonzero(np.diff(silent.astype(int)) == 1)
     print(f"Dropouts: {gaps}, {silent.sum() / RATE * 1000:.0f} ms of {len(silent) / RATE:.0f} s")

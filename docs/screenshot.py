@@ -25,7 +25,7 @@ def wait(window: Window, until: Callable[[], object]) -> None:
     while not until():
         QTest.qWait(20)
         failed = (track.problem for track in window.workspace.model.tracks if track.problem)
-        if problem := window.workspace.host.problem or next(failed, None):
+        if problem := window.workspace.engine_loader.problem or next(failed, None):
             sys.exit(problem.cause)
         if window.deck.player.problem:
             sys.exit(window.deck.player.problem)
@@ -34,7 +34,7 @@ def wait(window: Window, until: Callable[[], object]) -> None:
 def pose(window: Window) -> None:
     workspace, deck, player = window.workspace, window.deck, window.deck.player
     wait(window, lambda: deck.track and deck.track.stem_file and workspace.background.idle)
-    wait(window, lambda: workspace.host.status.backend)
+    wait(window, lambda: workspace.engine_loader.status.backend)
     window.findChild(QSplitter).setSizes([520, 94])
     frames = player.stems.frames
     deck.console.lanes.set_region(int(0.29 * frames), int(0.43 * frames))

@@ -6,7 +6,7 @@ from PyQt6.QtWidgets import QMainWindow, QMenu, QWidget
 from stemsep_gui.deck.actions import DeckActions
 from stemsep_gui.look.menus import add_action
 from stemsep_gui.preferences import KINDS
-from stemsep_gui.queue.columns import COLUMNS
+from stemsep_gui.queue.table.columns import COLUMNS
 
 Standard = QKeySequence.StandardKey
 

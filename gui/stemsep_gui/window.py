@@ -24,10 +24,10 @@ from stemsep_gui.frame.statusbar import StatusBar
 from stemsep_gui.frame.toolbar import Toolbar
 from stemsep_gui.frame.welcome import DropVeil, Welcome
 from stemsep_gui.look.controls import column, frame
-from stemsep_gui.queue.commands import QueueCommands
-from stemsep_gui.queue.headings import Headings
+from stemsep_gui.queue.table.commands import QueueCommands
+from stemsep_gui.queue.table.headings import Headings
+from stemsep_gui.queue.table.view import QueueView
 from stemsep_gui.queue.track import Track
-from stemsep_gui.queue.view import QueueView
 from stemsep_gui.screen import place, usable_area
 from stemsep_gui.signals import Signal
 from stemsep_gui.workspace import Workspace

@@ -12,12 +12,12 @@ from stemsep_gui.look.words import counted
 from stemsep_gui.preferences import Preferences
 from stemsep_gui.queue import saved
 from stemsep_gui.queue.covers import Covers
-from stemsep_gui.queue.host import Host
 from stemsep_gui.queue.intake import Intake
 from stemsep_gui.queue.model import QueueModel
 from stemsep_gui.queue.playlists import Playlists, Request
-from stemsep_gui.queue.runner import Runner
 from stemsep_gui.queue.track import State, Track
+from stemsep_gui.queue.work.engine_loader import EngineLoader
+from stemsep_gui.queue.work.runner import Runner
 from stemsep_gui.signals import Signal
 
 SAVE_AFTER = 500  # milliseconds
@@ -33,8 +33,8 @@ class Workspace(QObject):
         self.preferences = Preferences()
         self.model = QueueModel()
         self.covers = Covers(self.background)
-        self.host = Host(self.preferences, self.background)
-        self.runner = Runner(self.model, self.host, self.preferences, self.background)
+        self.engine_loader = EngineLoader(self.preferences, self.background)
+        self.runner = Runner(self.model, self.engine_loader, self.preferences, self.background)
         self.intake = Intake(self.model, self.preferences, self.background)
         self.playlists = Playlists(self.model, self.background)
         self.listened: Track | None = None  # its stems stay in the store
@@ -62,7 +62,7 @@ class Workspace(QObject):
     def close(self) -> None:
         """Once the background is idle."""
         self._save_timer.stop()
-        self.host.close()
+        self.engine_loader.close()
         if self._may_save:
             saved.write_queue(self.model.tracks, self._requests())
 

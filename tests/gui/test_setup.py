@@ -80,7 +80,7 @@ def test_the_model_is_downloaded_with_cancel_and_retry(start, song, tiny_repo, m
         user = start()
         banner = user.window.download
         user.drop(song())
-        user.until(lambda: banner.isVisible() and user.workspace.host.download)
+        user.until(lambda: banner.isVisible() and user.workspace.engine_loader.download)
         user.click(banner.cancel)
         release.set()
         assert "cancelled" in banner.text.text() and user.tracks[0].state == "waiting"
@@ -96,7 +96,7 @@ def test_a_folder_stands_in_for_the_download(start, tiny_repo, tmp_path, monkeyp
     user.until(user.window.download.isVisible)
     assert "has no htdemucs.yaml" in user.window.download.text.text()
     user.click(user.window.download.folder)
-    user.until(lambda: user.workspace.host.scheduler)
+    user.until(lambda: user.workspace.engine_loader.scheduler)
     assert load_settings().runtime.repo == tiny_repo and not user.window.download.isVisible()
 
 

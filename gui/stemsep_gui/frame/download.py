@@ -17,7 +17,7 @@ class DownloadBanner(QFrame):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.setObjectName("banner")
-        self._workspace, host = workspace, workspace.host
+        self._workspace, loader = workspace, workspace.engine_loader
         self._badge = Badge("download", Ink.ACCENT, 22)
         self._heading = Label(face=font(13, 600))
         self.text = Paragraph(face=font(12))
@@ -25,7 +25,7 @@ class DownloadBanner(QFrame):
         self.bar.setTextVisible(False)
         self.bar.setFixedWidth(240)
         self.bar.setAccessibleName("Download")
-        self.cancel = Button("Cancel", host.cancel_download)
+        self.cancel = Button("Cancel", loader.cancel_download)
         self.retry = Button("Retry", workspace.runner.reload, "primary").with_icon("retry")
         self.folder = Button("Use a folder…", self._choose_folder)
         self.details = Button("Details", self._show_details)
@@ -34,11 +34,12 @@ class DownloadBanner(QFrame):
         layout = row(self._badge, 4, words, self.bar, 8, *buttons, margins=(MARGIN, 10))
         layout.setStretchFactor(words, 1)
         self.setLayout(layout)
-        host.changed.connect(self._refresh)
+        loader.changed.connect(self._refresh)
         self.hide()
 
     def _refresh(self) -> None:
-        download, problem = self._workspace.host.download, self._workspace.host.problem
+        loader = self._workspace.engine_loader
+        download, problem = loader.download, loader.problem
         self.setVisible(bool(download or problem))
         self.bar.setVisible(not problem)
         self.cancel.setVisible(not problem)
@@ -57,7 +58,7 @@ class DownloadBanner(QFrame):
             self.bar.setValue(round(100 * done / max(total, 1)))
 
     def _show_details(self) -> None:
-        if problem := self._workspace.host.problem:
+        if problem := self._workspace.engine_loader.problem:
             Details(self, "What went wrong", problem).present()
 
     def _choose_folder(self) -> None:
@@ -67,5 +68,5 @@ class DownloadBanner(QFrame):
                 self._workspace.preferences.save({"repo": Path(folder)})
             except StemsepError as error:
                 self._workspace.background.failed.emit(Problem.of(error))
-            if self._workspace.host.problem:  # the same folder, perhaps filled since
+            if self._workspace.engine_loader.problem:  # the same folder, perhaps filled since
                 self._workspace.runner.reload()

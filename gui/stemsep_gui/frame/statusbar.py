@@ -30,7 +30,7 @@ class StatusBar(QFrame):
         layout = row(self.engine, self.speed, self.sound, 8, self.summary)
         layout.setContentsMargins(MARGIN - 8, 3, MARGIN, 3)
         self.setLayout(layout)
-        workspace.host.remarked.connect(self._explain)
+        workspace.engine_loader.remarked.connect(self._explain)
         player.changed.connect(self.refresh)
         timer = QTimer(self)
         timer.timeout.connect(self.refresh)
@@ -38,12 +38,13 @@ class StatusBar(QFrame):
         self.refresh()
 
     def refresh(self) -> None:
-        host, speed, player = self._workspace.host, self._workspace.runner.pace.speed, self._player
-        text = engine_text(host.status, self._workspace.runner.busy)
-        if host.neglects_gpu:
+        loader, player = self._workspace.engine_loader, self._player
+        speed = self._workspace.runner.speed_meter.speed
+        text = engine_text(loader.status, self._workspace.runner.busy)
+        if loader.neglects_gpu:
             text += "  ·  Set up your AMD GPU for full speed"
-        if host.scheduler is None:
-            text = "No model yet" if host.problem or host.download else "Loading the model…"
+        if loader.scheduler is None:
+            text = "No model yet" if loader.problem or loader.download else "Loading the model…"
         if text != self.engine.accessibleName():
             self.engine.setText(text.replace("&", "&&"))
             self.engine.with_icon("chip").setAccessibleName(text)
@@ -69,7 +70,7 @@ class StatusBar(QFrame):
         audio = sum(track.unseparated for track in pending)
         if pending and runner.paused:
             parts.append("paused")
-        elif seconds := runner.pace.seconds_for(audio):
+        elif seconds := runner.speed_meter.seconds_for(audio):
             parts.append(f"about {time_left(seconds)}")
         return "  ·  ".join(parts)
 

@@ -1,1 +1,1 @@
-"""The list of tracks: what it holds, how it is shown and stored, and what works through it."""
+"""The list of tracks: what a row holds, how rows come in, and how they are found and stored."""

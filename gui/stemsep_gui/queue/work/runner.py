@@ -19,10 +19,10 @@ from stemsep.system.awake import keep_awake
 from stemsep.system.disks import space_warning
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.preferences import Preferences
-from stemsep_gui.queue.host import Host
 from stemsep_gui.queue.model import QueueModel
-from stemsep_gui.queue.pace import Pace
 from stemsep_gui.queue.track import State, Track
+from stemsep_gui.queue.work.engine_loader import EngineLoader
+from stemsep_gui.queue.work.speed import SpeedMeter
 from stemsep_gui.signals import Signal
 
 
@@ -33,17 +33,21 @@ class Runner(QObject):
     halted = Signal(Problem)  # by something that every later track would meet too
 
     def __init__(
-        self, model: QueueModel, host: Host, preferences: Preferences, background: Background
+        self,
+        model: QueueModel,
+        loader: EngineLoader,
+        preferences: Preferences,
+        background: Background,
     ) -> None:
         super().__init__()
-        self._model, self._host = model, host
+        self._model, self._loader = model, loader
         self._preferences, self._background = preferences, background
-        self.pace = Pace()
+        self.speed_meter = SpeedMeter()
         self._tasks: dict[Track, Task] = {}
         self.paused = False
         self._checked: WeakSet[Track] = WeakSet()  # waiting rows whose space has been looked at
         self._awake: Task | None = None
-        for signal in (model.edited, host.changed, preferences.changed, background.ended):
+        for signal in (model.edited, loader.changed, preferences.changed, background.ended):
             signal.connect(self.advance)
 
     @property
@@ -53,9 +57,9 @@ class Runner(QObject):
     def set_paused(self, paused: bool) -> None:
         """A track stops where it is, and goes on from there. Files being written are finished."""
         self.paused = paused
-        if scheduler := self._host.scheduler:
+        if scheduler := self._loader.scheduler:
             scheduler.set_paused(paused)
-        self.pace.restart()
+        self.speed_meter.restart()
         for track in self._tasks:
             track.paused = paused and not _is_writing(track)
         self._model.refresh(*self._tasks)
@@ -81,17 +85,17 @@ class Runner(QObject):
 
     def reload(self) -> None:
         """Start a new engine, once the tracks in progress have ended."""
-        self._host.invalidate()
+        self._loader.invalidate()
         self.advance()
 
     def advance(self) -> None:
         if self._background.closing:
             return
         self._tasks = {track: task for track, task in self._tasks.items() if task.running}
-        if self._host.stale:
+        if self._loader.stale:
             if not self._tasks:
-                self._host.load()
-        elif scheduler := self._host.scheduler:
+                self._loader.load()
+        elif scheduler := self._loader.scheduler:
             scheduler.set_paused(self.paused)
             if track := self._next(scheduler):
                 self._start(track, scheduler)
@@ -162,10 +166,10 @@ class Runner(QObject):
         track.paused = self.paused and not _is_writing(track)
         if progress.stage == "separate":
             if new_stage:
-                self.pace.restart()
+                self.speed_meter.restart()
             if not self.paused:
-                self.pace.mark(progress.done)
-            track.seconds_left = self.pace.seconds_for(progress.total - progress.done)
+                self.speed_meter.mark(progress.done)
+            track.seconds_left = self.speed_meter.seconds_for(progress.total - progress.done)
         self._model.refresh(track, save=False)
         if new_stage:
             self.advance()

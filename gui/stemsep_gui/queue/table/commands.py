@@ -10,8 +10,8 @@ from stemsep_gui.dialogs.common import Details, Question
 from stemsep_gui.frame.notice import Notice
 from stemsep_gui.look.words import counted
 from stemsep_gui.queue.history import History
+from stemsep_gui.queue.table.view import QueueView
 from stemsep_gui.queue.track import State, Track
-from stemsep_gui.queue.view import QueueView
 from stemsep_gui.reveal import reveal
 from stemsep_gui.workspace import Workspace
 

@@ -9,10 +9,10 @@ from stemsep_gui.look.controls import LEFT, RIGHT, draw_text
 from stemsep_gui.look.theme import MARGIN, Ink, color, font
 from stemsep_gui.look.words import clock, tempo
 from stemsep_gui.preferences import Preferences
-from stemsep_gui.queue.columns import COLUMNS, COVER, cells
 from stemsep_gui.queue.covers import Covers
 from stemsep_gui.queue.model import QueueModel
 from stemsep_gui.queue.status import Product, Status, product_of, status_of
+from stemsep_gui.queue.table.columns import COLUMNS, COVER, cells
 from stemsep_gui.queue.track import Track
 
 ROW_HEIGHT = 46

@@ -6,7 +6,7 @@ from collections import deque
 MEMORY = 30.0  # seconds; short enough to notice a move from the CPU to the GPU
 
 
-class Pace:
+class SpeedMeter:
     def __init__(self) -> None:
         self.speed: float | None = None  # seconds of audio in a second
         self._marks: deque[tuple[float, float]] = deque()

@@ -12,7 +12,7 @@ from stemsep_gui.look.theme import Ink, color
 from stemsep_gui.preferences import Preferences
 from stemsep_gui.queue.covers import Covers
 from stemsep_gui.queue.model import QueueModel
-from stemsep_gui.queue.rows import ROW_HEIGHT, RowPainter
+from stemsep_gui.queue.table.rows import ROW_HEIGHT, RowPainter
 from stemsep_gui.queue.track import Track
 from stemsep_gui.signals import Signal
 

@@ -13,7 +13,7 @@ from stemsep_gui.preferences import Preferences
 from stemsep_gui.signals import Signal
 
 
-class Host(QObject):
+class EngineLoader(QObject):
     changed = Signal()
     remarked = Signal(str)  # the chain's own account of where it separates, and why
 

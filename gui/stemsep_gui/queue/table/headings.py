@@ -8,9 +8,9 @@ from stemsep_gui.actions import Actions
 from stemsep_gui.look.controls import LEFT, RIGHT, draw_text
 from stemsep_gui.look.theme import Ink, caption_font, color
 from stemsep_gui.preferences import Preferences
-from stemsep_gui.queue.columns import COLUMNS, GAP, cells
 from stemsep_gui.queue.model import QueueModel, Sorting
-from stemsep_gui.queue.view import QueueView
+from stemsep_gui.queue.table.columns import COLUMNS, GAP, cells
+from stemsep_gui.queue.table.view import QueueView
 
 HEIGHT = 28
 

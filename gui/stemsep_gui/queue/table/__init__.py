@@ -1,0 +1,1 @@
+"""The queue on the screen: its rows, columns and headings, and the Queue menu."""

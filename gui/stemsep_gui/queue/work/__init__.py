@@ -1,0 +1,1 @@
+"""What works on the rows in the background."""
