@@ -1,83 +1,99 @@
 """From a rough tempo to the exact one and the time of a beat, if one grid fits the whole track."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
-from stemsep.analysis.features import (
-    FINE_RATE,
-    FRAME_RATE,
-    Curve,
-    Features,
-    rise,
-)
+from stemsep.analysis.features import FINE_RATE, FRAME_RATE, Curve, Features, rise
 from stemsep.analysis.tempo import onset_curve
 
 _SEARCH = 0.01  # how far the rough tempo may be off
 _HARMONICS = (1, 2, 3, 4, 6, 8)
-_STEPS = 192  # in a beat
+_STEPS = 384  # in a beat
 _PHRASE = 8  # beats that are checked against the grid together
-_MAX_OFFSET = 0.015  # seconds that a phrase may lie off the grid
+_MAX_OFFSET = 0.012  # seconds that a phrase may lie off the grid
+_MAX_STRAYS = 0.25  # the share of a track that may miss the grid, as fills and breaks do
+_LONGEST_STRAY = 3  # phrases in a row
 
 
-def exact_tempo(features: Features, rough: float) -> float:
+def fit_beats(features: Features, rough: float) -> tuple[float, float] | None:
+    """The tempo and the time of one beat; None if the track strays from every steady grid."""
+    onsets, hits = onset_curve(features), _hits(features)
+    bpm = _strongest_tempo(onsets, rough)
+    phrases, phrase_hits = _folded(onsets, bpm), _folded(hits, bpm)
+    offsets = _offsets(phrases) * 60 / bpm
+    on_grid = (np.abs(offsets) <= _MAX_OFFSET) & _has_beat(phrase_hits)
+    weights = _weights(phrases) * _weights(phrase_hits)
+    if _strays(on_grid, weights):
+        return None
+    if on_grid.sum() > 2:
+        times = np.flatnonzero(on_grid) * _PHRASE * 60 / bpm
+        bpm /= 1 + np.polyfit(times, offsets[on_grid], 1, w=weights[on_grid] + 1e-3)[0]
+    # Most tracks are made at a whole tempo. It is taken if it moves no beat by more than 2 ms.
+    is_whole = abs(round(bpm) - bpm) < min(0.02, 0.004 * bpm / features.seconds)
+    bpm = float(round(bpm) if is_whole else round(bpm, 4))
+    return bpm, _beat_time(features, hits, bpm)
+
+
+def _hits(features: Features) -> Curve:
+    """Kicks and snares, which tell the beat from the offbeat. Hi-hats would not."""
+    kick, snare, _, bass, harmony, _ = map(rise, features.levels)
+    return np.convolve(kick + snare + 0.2 * (bass + harmony), np.ones(5), "same")
+
+
+def _strongest_tempo(onsets: Curve, rough: float) -> float:
     """The tempo at which the onsets of the whole track add up best."""
-    curve = onset_curve(features)
-    size = 4 << len(curve).bit_length()
-    spectrum = np.abs(np.fft.rfft((curve - curve.mean()).astype(np.float32), size))
+    size = 2 << len(onsets).bit_length()
+    spectrum = np.abs(np.fft.rfft((onsets - onsets.mean()).astype(np.float32), size))
     step = 60 * FRAME_RATE / size  # of the spectrum, in beats per minute
     tempos = np.arange(rough * (1 - _SEARCH), rough * (1 + _SEARCH), step / 16)
     strength = sum(spectrum[np.rint(k * tempos / step).astype(int)] ** 2 for k in _HARMONICS)
     return float(tempos[np.argmax(strength)])
 
 
-def fit_beats(features: Features, rough: float) -> tuple[float, float] | None:
-    """The tempo and the time of one beat; None if the track strays from every steady grid."""
-    bpm = exact_tempo(features, rough)
-    times, offsets, weights, fits = _phrases(features, bpm)
-    on_grid = fits & (np.abs(offsets) <= _MAX_OFFSET)
-    if weights[on_grid].sum() < 0.75 * weights.sum():
-        return None
-    if on_grid.sum() > 2:
-        bpm /= 1 + np.polyfit(times[on_grid], offsets[on_grid], 1, w=weights[on_grid])[0]
-    # Most tracks are made at a whole tempo. It is taken if it moves no beat by more than 2 ms.
-    is_whole = abs(round(bpm) - bpm) < min(0.02, 0.004 * bpm / features.seconds)
-    bpm = float(round(bpm) if is_whole else round(bpm, 4))
-    return bpm, _beat_time(features, bpm)
-
-
-def _folded(curve: Curve, rate: float, bpm: float, beats: int) -> Curve:
-    """[group, _STEPS]: a curve over the length of a beat, summed for each group of `beats`."""
-    groups = int(len(curve) / rate * bpm / 60 / beats) + 1
-    frames = np.arange(len(curve))
-    folded = np.zeros((groups, _STEPS))
-    starts = np.arange(groups)[:, None] * beats + np.arange(_STEPS) / _STEPS
-    for beat in range(beats):
-        folded += np.interp((starts + beat) * 60 / bpm * rate, frames, curve, right=0)
+def _folded(curve: Curve, bpm: float) -> Curve:
+    """[phrase, _STEPS]: the curve over the length of one beat, summed over each phrase's beats."""
+    period, frames = 60 / bpm * FRAME_RATE, np.arange(len(curve), dtype=float)
+    steps = np.add.outer(np.arange(0, len(curve) / period, _PHRASE), np.arange(_STEPS) / _STEPS)
+    folded = np.zeros_like(steps)
+    for beat in range(_PHRASE):
+        folded += np.interp((steps + beat) * period, frames, curve, right=0)
     return folded
 
 
-def _phrases(features: Features, bpm: float) -> tuple[Curve, Curve, Curve, np.ndarray]:
-    phrases = _folded(onset_curve(features), FRAME_RATE, bpm, _PHRASE)
-    weights = phrases.sum(axis=1)
-    weights = np.minimum(weights / np.percentile(weights, 75).clip(1e-9), 1) ** 2
+def _offsets(phrases: Curve) -> Curve:
+    """By what part of a beat each phrase is later than the whole track; infinite if unlike it."""
+    phrases = phrases - phrases.mean(axis=1, keepdims=True)
     usual = phrases.sum(axis=0)
-    shifts = np.arange(-_STEPS // 8, _STEPS // 8 + 1)
-    match = np.einsum("ps,ks->pk", phrases, [np.roll(usual, shift) for shift in shifts])
-    best = match.argmax(axis=1)
-    offsets = shifts[best] / _STEPS * 60 / bpm
-    fits = match.max(axis=1) > 1.2 * phrases.sum(axis=1) * usual.mean()
-    times = (np.arange(len(phrases)) + 0.5) * _PHRASE * 60 / bpm
-    return times, offsets, weights, fits
+    shifts = np.arange(-_STEPS // 8, _STEPS // 8 + 1)  # any further, and sixteenths would match
+    match = np.einsum("ps,ks->pk", phrases, np.array([np.roll(usual, by) for by in shifts]))
+    is_like = match.max(axis=1) > 0.5 * np.linalg.norm(phrases, axis=1) * np.linalg.norm(usual)
+    return np.where(is_like, shifts[match.argmax(axis=1)] / _STEPS, np.inf)
 
 
-def _beat_time(features: Features, bpm: float) -> float:
-    """Kicks and snares tell the beat from the offbeat, and the attacks give its exact start."""
-    kick, snare, _, bass, harmony, _ = rise(features.levels)
-    hits = _folded(kick + snare + 0.2 * (bass + harmony), FRAME_RATE, bpm, _PHRASE).sum(axis=0)
-    hits = sum(np.roll(hits, shift) for shift in range(-4, 5))
+def _has_beat(phrase_hits: Curve) -> NDArray[np.bool_]:
+    """Whether each phrase has hits where the track has its beat. An edit may move them."""
+    beat = np.argmax(phrase_hits.sum(axis=0))
+    return np.asarray(phrase_hits[:, beat] > 0.2 * phrase_hits.max(axis=1))
+
+
+def _weights(phrases: Curve) -> Curve:
+    """1 for a phrase as busy as most, and nearly 0 for a break without drums."""
+    amounts = phrases.sum(axis=1)
+    return np.asarray(np.minimum(amounts / (np.percentile(amounts, 75) + 1e-9), 1))
+
+
+def _strays(on_grid: NDArray[np.bool_], weights: Curve) -> bool:
+    missed = np.where(on_grid, 0, weights)
+    in_a_row = sliding_window_view(np.pad(missed, _LONGEST_STRAY), _LONGEST_STRAY).min(axis=1)
+    return bool(missed.sum() >= _MAX_STRAYS * weights.sum() or in_a_row.max() > 0.5)
+
+
+def _beat_time(features: Features, hits: Curve, bpm: float) -> float:
+    """The hits give the beat roughly, and the attacks give its exact start."""
     period = 60 / bpm
-    rough = np.argmax(hits) / _STEPS * period
+    rough = np.argmax(_folded(hits, bpm).sum(axis=0)) / _STEPS * period
     near = rough + np.arange(-0.03, 0.015, 0.0005)
-    beats = np.arange(0, features.seconds, period)
-    frames = np.arange(len(features.attacks))
-    attack = np.interp(np.add.outer(near, beats) * FINE_RATE, frames, features.attacks).sum(axis=1)
-    return float(near[np.argmax(attack)] % period)
+    times = np.add.outer(near, np.arange(period, features.seconds - 2 * period, period))
+    attacks = features.attacks[np.rint(times * FINE_RATE).astype(int)].sum(axis=1)
+    return float(near[np.argmax(attacks)] % period)

@@ -13,8 +13,9 @@ MIN_TEMPO, MAX_TEMPO = 30, 300
 _OCTAVE = 88 * 2 ** np.arange(0, 1, 1 / 2000)  # every tempo is a double or half of one of these
 _SLACK = 1.003  # lets a tempo at the very end of the range in
 _STRETCH = 1 << 12  # frames that are compared with themselves in one go: about 24 s
+_SHORT_STRETCH = 1 << 10
 _LAGS = (0.5, 1, 2, 3, 4, 4, 8, 8, 16)  # in beats; whole bars count twice
-_MIN_PULSE = 0.1
+_MIN_PULSE, _MIN_SHORT_PULSE = 0.1, 0.2
 _SLOWEST_USUAL = 76  # below it, busy drums are taken for half time, as in dubstep
 
 
@@ -45,6 +46,16 @@ def find_tempo(features: Features, tempo_range: TempoRange) -> float | None:
     while slower and _is_double_time(features, likeness, tempo):
         tempo = slower.pop()
     return float(tempo)
+
+
+def has_pulse(features: Features) -> bool:
+    """Whether many short stretches have a beat of their own, whatever its tempo."""
+    curve = onset_curve(features)
+    pulses = [
+        np.mean([_at(likeness, _OCTAVE, beats) for beats in (1, 2, 4)], axis=0).max()
+        for likeness in map(_likeness, np.array_split(curve, len(curve) // _SHORT_STRETCH + 1))
+    ]
+    return bool(np.median(pulses) >= _MIN_SHORT_PULSE)
 
 
 def _is_double_time(features: Features, likeness: Curve, tempo: float) -> bool:

@@ -8,7 +8,13 @@ from stemsep.analysis.beats import fit_beats
 from stemsep.analysis.features import DRUMS, measure, mixing
 from stemsep.analysis.key import find_key
 from stemsep.analysis.result import Analysis
-from stemsep.analysis.tempo import DEFAULT_TEMPO_RANGE, TempoRange, check_tempo_range, find_tempo
+from stemsep.analysis.tempo import (
+    DEFAULT_TEMPO_RANGE,
+    TempoRange,
+    check_tempo_range,
+    find_tempo,
+    has_pulse,
+)
 from stemsep_models import Samples
 
 _SHORTEST = 4  # seconds in which a beat can be told
@@ -27,8 +33,10 @@ def analyze(
     key = find_key(features)
     if not mixing(stems)[DRUMS].any():
         return Analysis(beat="unknown", key=key)
-    if features.seconds < _SHORTEST or (rough := find_tempo(features, tempo_range)) is None:
+    if features.seconds < _SHORTEST:
         return Analysis(beat="none", key=key)
+    if (rough := find_tempo(features, tempo_range)) is None:
+        return Analysis(beat="drifting" if has_pulse(features) else "none", key=key)
     if (fit := fit_beats(features, rough)) is None:
         return Analysis(beat="drifting", bpm=round(rough, 1), key=key)
     bpm, beat = fit
