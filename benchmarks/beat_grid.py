@@ -17,7 +17,6 @@ from pathlib import Path
 
 import librosa
 import numpy as np
-import soundfile
 
 from stemsep.jobs.analysis import analyze_stems
 from stemsep.progress import Watcher

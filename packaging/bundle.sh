@@ -34,7 +34,7 @@ get_packages() {
     rm "$1"/stemsep-*.dist-info/{direct_url,uv_cache}.json # they name the build folder
     script packaging/trim_qt.py "$1"
     rm -rf "$1"/onnx/backend/test "$1"/onnxruntime/capi/libonnxruntime.so.*
-    find "$1"/{numpy,scipy,sklearn,numba} -type d -name tests -prune -exec rm -r {} +
+    find "$1"/{numpy,scipy} -type d -name tests -prune -exec rm -r {} +
 }
 
 # add_notices APP-FOLDER SITE-PACKAGES

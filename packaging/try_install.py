@@ -22,7 +22,7 @@ import soundfile
 CHECKOUT = Path(__file__).resolve().parents[1]
 SONG = "Café 日本.flac"
 RATE = 48000
-PATIENCE = 300  # seconds; a first start also compiles librosa's code
+PATIENCE = 300  # seconds
 SEEDED = runpy.run_path(str(CHECKOUT / "tests/support/seeded_model.py"))
 
 

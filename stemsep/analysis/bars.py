@@ -24,8 +24,8 @@ def _votes(features: Features, times: Curve, start: float) -> dict[str, Curve]:
     chroma = _means(features.chroma, times * NOTE_RATE)
     levels = _means(features.levels, (times - _EARLY) * FRAME_RATE)
     hits = _means(rise(features.levels), np.add.outer(times, [-_EARLY, 0.05]).ravel() * FRAME_RATE)
-    kick, snare, cymbals, bass, harmony, _ = hits[:, ::2]
-    votes = {
+    kick, snare, _, bass, harmony, _ = hits[:, ::2]
+    return {
         "bass notes": _vote(_note_change(chroma[0])),
         "chords": _vote(_note_change(chroma[1])),
         "entries": _vote(_entries(levels)),
@@ -36,7 +36,6 @@ def _votes(features: Features, times: Curve, start: float) -> dict[str, Curve]:
         "cymbals": 0 * _vote(levels[2]),
         "start": 0.3 * np.eye(BEATS_PER_BAR)[0] * (abs(times[0] - start) < _EARLY),
     }
-    return votes
 
 
 def _vote(evidence: Curve) -> Curve:

@@ -1,8 +1,9 @@
 """What the analysis of a track finds, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from stemsep.audio.tags import Tags
 from stemsep.dj.marks import Grid
 
 # "unknown" is for stems that cannot tell, such as vocals alone.
@@ -40,6 +41,10 @@ class Analysis:
     def note(self) -> str:
         """A sentence that says why there is no grid, or "" if there is one."""
         return _NOTES[self.beat]
+
+    def filled(self, tags: Tags) -> Tags:
+        """The tags, with the tempo and key that they lack."""
+        return replace(tags, bpm=tags.bpm or self.bpm, key=tags.key or self.key)
 
     def to_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps`. They are stored in users' files: add, but never rename."""

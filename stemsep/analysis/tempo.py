@@ -1,14 +1,10 @@
 """A track's rough tempo, from how its onsets repeat."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from stemsep.analysis.features import FRAME_RATE, KICK, SNARE, Curve, Features, rise
-from stemsep.errors import UsageError
-
-TempoRange = tuple[float, float]
-
-DEFAULT_TEMPO_RANGE = (70.0, 180.0)
-MIN_TEMPO, MAX_TEMPO = 30, 300
 
 _OCTAVE = 88 * 2 ** np.arange(0, 1, 1 / 2000)  # every tempo is a double or half of one of these
 _SLACK = 1.003  # lets a tempo at the very end of the range in
@@ -19,21 +15,19 @@ _MIN_PULSE, _MIN_SHORT_PULSE = 0.1, 0.2
 _SLOWEST_USUAL = 76  # below it, busy drums are taken for half time, as in dubstep
 
 
-def check_tempo_range(low: float, high: float) -> None:
-    if not MIN_TEMPO <= low < high <= MAX_TEMPO:
-        raise UsageError(
-            f"A tempo range must rise, within {MIN_TEMPO} to {MAX_TEMPO}, not {low:g} to {high:g}."
-        )
-
-
 def onset_curve(features: Features) -> Curve:
     """The drums lead; the rest matters where they are silent."""
     drums, bass, harmony = features.onsets
     return np.convolve(drums + 0.3 * (bass + harmony), [0.25, 0.5, 0.25], "same")
 
 
-def find_tempo(features: Features, tempo_range: TempoRange) -> float | None:
-    """Beats per minute, to about a thousandth of it; None where nothing repeats."""
+def find_tempo(
+    features: Features, tempo_range: Sequence[float], known: float | None = None
+) -> float | None:
+    """Beats per minute, to about a thousandth of it; None where nothing repeats.
+
+    A `known` tempo decides between half and double time, even outside the range.
+    """
     likeness = _likeness(onset_curve(features))
     low, high = tempo_range[0] / _SLACK, tempo_range[1] * _SLACK
     octaves = np.outer(_OCTAVE, 2.0 ** np.arange(-3, 3))
@@ -42,6 +36,8 @@ def find_tempo(features: Features, tempo_range: TempoRange) -> float | None:
     best = np.argmax(np.where(allowed.any(axis=1), pulse, -1))
     if pulse[best] < _MIN_PULSE:
         return None
+    if known and (agreeing := [each for each in octaves[best] if abs(each / known - 1) < 0.02]):
+        return float(agreeing[0])
     *slower, tempo = octaves[best, allowed[best]]
     while slower and _is_double_time(features, likeness, tempo):
         tempo = slower.pop()

@@ -8,13 +8,8 @@ from stemsep.analysis.beats import fit_beats
 from stemsep.analysis.features import DRUMS, measure, mixing
 from stemsep.analysis.key import find_key
 from stemsep.analysis.result import Analysis
-from stemsep.analysis.tempo import (
-    DEFAULT_TEMPO_RANGE,
-    TempoRange,
-    check_tempo_range,
-    find_tempo,
-    has_pulse,
-)
+from stemsep.analysis.tempo import find_tempo, has_pulse
+from stemsep.settings.options import DEFAULT_TEMPO_RANGE, check_tempo_range
 from stemsep_models import Samples
 
 _SHORTEST = 4  # seconds in which a beat can be told
@@ -24,10 +19,18 @@ def analyze(
     blocks: Iterable[Samples],
     stems: Sequence[str],
     sample_rate: int,
-    tempo_range: TempoRange = DEFAULT_TEMPO_RANGE,
+    *,
+    tempo_range: Sequence[float] = (),
+    known_bpm: float | None = None,
     cancel: Event | None = None,
 ) -> Analysis:
-    """Reads blocks [stem, 2, time] once. `stems` names them: "drums", "no_vocals" and so on."""
+    """Reads blocks [stem, 2, time] once. `stems` names them: "drums", "no_vocals" and so on.
+
+    The tempo is looked for in `tempo_range`. Without one, `known_bpm`, as from a tag, decides
+    between half and double time.
+    """
+    known_bpm = None if tempo_range else known_bpm
+    tempo_range = tempo_range or DEFAULT_TEMPO_RANGE
     check_tempo_range(*tempo_range)
     features = measure(blocks, stems, sample_rate, cancel)
     key = find_key(features)
@@ -35,7 +38,7 @@ def analyze(
         return Analysis(beat="unknown", key=key)
     if features.seconds < _SHORTEST:
         return Analysis(beat="none", key=key)
-    if (rough := find_tempo(features, tempo_range)) is None:
+    if (rough := find_tempo(features, tempo_range, known_bpm)) is None:
         return Analysis(beat="drifting" if has_pulse(features) else "none", key=key)
     if (fit := fit_beats(features, rough)) is None:
         return Analysis(beat="drifting", bpm=round(rough, 1), key=key)

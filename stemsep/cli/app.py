@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from stemsep.cli import amd, cache, doctor, models, separate, stem_files, traktor
+from stemsep.cli import amd, analyze, cache, doctor, models, separate, stem_files, traktor
 
 
 class SeparateByDefault(TyperGroup):
@@ -29,6 +29,7 @@ app = typer.Typer(
 )
 app.command()(separate.separate)
 app.command()(separate.watch)
+app.command()(analyze.analyze)
 app.add_typer(traktor.app, name="traktor")
 app.command()(stem_files.pack)
 app.command()(stem_files.unpack)

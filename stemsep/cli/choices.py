@@ -12,7 +12,15 @@ from stemsep.cli import flags
 from stemsep.cli.console import say
 from stemsep.errors import UsageError
 from stemsep.settings.file import load_settings
-from stemsep.settings.options import STEM_FIELDS, ClipMode, Codec, Format, Preset, Residual
+from stemsep.settings.options import (
+    DEFAULT_TEMPO_RANGE,
+    STEM_ONLY_FIELDS,
+    ClipMode,
+    Codec,
+    Format,
+    Preset,
+    Residual,
+)
 
 
 def _choice(*names: str, help: str, hidden: bool = False) -> Any:
@@ -62,10 +70,17 @@ def _flags(
     ] = None,
     analyze: Annotated[
         bool | None,
-        Option("--analyze/--no-analyze", help="Estimate a Stem file's missing tempo or key."),
+        Option(
+            "--analyze/--no-analyze",
+            help="Find a missing tempo or key, for the tags.",
+        ),
     ] = None,
     tempo_range: Annotated[
-        str | None, Option(metavar="LOW-HIGH", help="For --analyze. Default: 88-176.")
+        str | None,
+        Option(
+            metavar="LOW-HIGH",
+            help="Where the analysis looks. Default: {:g}-{:g}.".format(*DEFAULT_TEMPO_RANGE),
+        ),
     ] = None,
     int16: Annotated[bool, Option("--int16", help="16-bit stems, whatever the source.")] = False,
     int24: Annotated[bool, Option("--int24", help="24-bit stems, whatever the source.")] = False,
@@ -118,7 +133,7 @@ def with_settings(command: Command, names: Collection[str] = FLAGS, **fixed: str
         given = dict.fromkeys(FLAGS) | {"format": arguments.get("format")}  # unpack has its own
         given |= {name: arguments.pop(name) for name in shared} | fixed
         settings = load_settings(_overrides(given))
-        if settings.output.format != "stem" and (idle := [n for n in STEM_FIELDS if given[n]]):
+        if settings.output.format != "stem" and (idle := [n for n in STEM_ONLY_FIELDS if given[n]]):
             raise UsageError(f"--{idle[0].replace('_', '-')} is for Stem files; add --format stem.")
         command(settings=settings, **arguments)
 

@@ -12,7 +12,10 @@ from stemsep.jobs.job import Job, Result
 
 
 def print_json(result: Result, **changes: object) -> None:
-    print(json.dumps(vars(result) | changes, default=str), flush=True)
+    fields = vars(result) | changes
+    if analysis := fields.pop("analysis"):
+        fields["analysis"] = analysis.to_json()
+    print(json.dumps(fields, default=str), flush=True)
 
 
 def report(result: Result, place: str) -> None:

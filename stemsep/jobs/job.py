@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from stemsep.audio.tags import Tags
 from stemsep.settings.options import Output, Separation
 
+if TYPE_CHECKING:
+    from stemsep.analysis.result import Analysis
+
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """One track with the names of its files, as `plan` gives it."""
+    """One track with the names of its files, as `plan` gives it. Without any, it is analysed."""
 
     source: Path
     folder: Path
@@ -22,6 +25,7 @@ class Job:
     known_tags: Tags = field(default_factory=Tags)  # for those that the source lacks
     keep_stems: bool = False  # in the stem cache, to be played and exported again
     keep_finished: bool = False  # raise WouldReplace, even for files that stemsep wrote
+    analyze: bool = False  # find the grid and key, even if the tags have a tempo and a key
 
     @property
     def outputs(self) -> dict[str, Path]:
@@ -36,6 +40,7 @@ class RenderTask:
     separation: Separation = field(default_factory=Separation)
     output: Output = field(default_factory=Output)
     known_tags: Tags = field(default_factory=Tags)
+    analyze: bool = False
     keep_as: str | None = None  # the name under which the stem cache has, or is to get, its stems
 
 
@@ -47,6 +52,7 @@ class Rendered:
     gain: float
     backends: list[str]
     warnings: list[str]
+    analysis: "Analysis | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,3 +67,4 @@ class Result:
     seconds: float = 0.0  # of wall time
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
+    analysis: "Analysis | None" = None  # what was found in the stems, if it was looked for

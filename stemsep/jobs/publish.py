@@ -17,6 +17,8 @@ Render = Callable[[Fingerprint, Mapping[str, Path]], Rendered]
 
 def publish(job: Job, render: Render, cancel: Event | None) -> Result:
     """Skips a job that turns out to be finished. A failure is raised, and leaves nothing."""
+    if not job.names:
+        return _done(job, render(fingerprint_source(job.source, cancel), {}))
     with write_errors(job.folder), claimed(job.outputs.values(), cancel), open_records() as records:
         source = fingerprint_source(job.source, cancel)
         existing = ExistingFiles(job, records, cancel, source)
@@ -34,6 +36,10 @@ def publish(job: Job, render: Render, cancel: Event | None) -> Result:
             # Before the renames, so that after a kill the old and the new files are known as ours.
             records.add(written)
         records.forget_replaced(written)
+    return _done(job, rendered)
+
+
+def _done(job: Job, rendered: Rendered) -> Result:
     return Result(
         input=job.source,
         status="done",
@@ -41,6 +47,7 @@ def publish(job: Job, render: Render, cancel: Event | None) -> Result:
         backends=rendered.backends,
         gain=rendered.gain,
         warnings=rendered.warnings,
+        analysis=rendered.analysis,
     )
 
 

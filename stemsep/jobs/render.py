@@ -1,6 +1,7 @@
 """From a source to finished files. It knows no names, records or folders, so it runs anywhere."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from stemsep.engine.engine import Engine
@@ -15,13 +16,24 @@ def render(
     task: RenderTask, paths: Mapping[str, Path], engine: Engine, watcher: Watcher
 ) -> Rendered:
     """Write each of the task's files, by stem, to its path. Raises StemsepError or Cancelled."""
+    if not paths:
+        from stemsep.jobs.analysis import render_analysis  # a plain run need not wait for it
+
+        return render_analysis(task, engine, watcher)
     exporter = exporter_for(task.output)
     with separated(task, exporter, engine, watcher) as stems:
         watcher.report("write", 0, stems.frames / stems.sample_rate)
+        analysis = None
+        if task.analyze or task.output.analyze:
+            from stemsep.jobs.analysis import analyze_separated
+
+            analysis, tags = analyze_separated(stems, task, watcher)
+            task = replace(task, known_tags=tags)
         room = exporter.write(stems, task, paths, watcher)
     return Rendered(
         digests={stem: audio_digest(path, watcher.cancel) for stem, path in paths.items()},
         gain=room.gain,
         backends=stems.backends,
         warnings=[*stems.warnings, *room.warnings],
+        analysis=analysis,
     )

@@ -128,6 +128,7 @@ class Scheduler:
         force: bool = False,
         keep_stems: bool = False,
         keep_finished: bool = False,
+        analyze: bool = False,
     ) -> Result:
         """`run` for a track that is yet to be planned. The flags are those of a `Job`."""
         with self._using(slot, track.path, settings.out):
@@ -139,7 +140,9 @@ class Scheduler:
                 step = plan_track(track, settings, model, under_way, watcher, force=force)
                 if isinstance(step, Result):
                     return step
-                slot.job = replace(step, keep_stems=keep_stems, keep_finished=keep_finished)
+                slot.job = replace(
+                    step, keep_stems=keep_stems, keep_finished=keep_finished, analyze=analyze
+                )
             return self._run(slot, slot.job, watcher)
 
     @contextmanager
@@ -177,6 +180,7 @@ class Scheduler:
             separation=job.separation,
             output=job.output,
             known_tags=job.known_tags,
+            analyze=job.analyze,
         )
         if job.keep_stems:
             model = self.engine.models.load(job.separation.model, watcher)

@@ -14,7 +14,11 @@ Codec = Literal["aac", "alac"]
 Depth = Literal["source", "int16", "int24", "float32"]
 ClipMode = Literal["rescale", "clamp", "none"]
 
-STEM_FIELDS = ("codec", "stem_names", "stem_colors", "analyze", "tempo_range")  # of Output
+# Of Output: those that only a Stem file has, and all that count only in a Stem file's recipe.
+STEM_ONLY_FIELDS = ("codec", "stem_names", "stem_colors")
+STEM_FIELDS = (*STEM_ONLY_FIELDS, "analyze", "tempo_range")
+DEFAULT_TEMPO_RANGE = (70.0, 180.0)
+MIN_TEMPO, MAX_TEMPO = 30, 300
 MAX_SHIFTS = 100
 MAX_OVERLAP = 0.95
 MP3_BITRATES = (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
@@ -63,11 +67,11 @@ class Output:
     two_stems: str | None = None  # this stem, and all the others as one
     stems: tuple[str, ...] = ()  # only these; the default is all
     filename: str = "{track}/{stem}.{ext}"
-    codec: Codec = "aac"  # this and those below are for the format "stem"
+    codec: Codec = "aac"  # this and the next two are for the format "stem"
     stem_names: tuple[str, ...] = ()  # of drums, bass, other and vocals
     stem_colors: tuple[str, ...] = ()  # such as "#FF8800"
-    analyze: bool = False  # estimate a tempo or key that the tags lack
-    tempo_range: tuple[float, ...] = ()  # the lowest and highest; the default is 88 to 176
+    analyze: bool = False  # find a tempo or key that the tags lack
+    tempo_range: tuple[float, ...] = ()  # the lowest and highest, or DEFAULT_TEMPO_RANGE
 
     def __post_init__(self) -> None:
         _check_choice("format", self.format, Format)
@@ -84,6 +88,8 @@ class Output:
         _check_choice("codec", self.codec, Codec)
         if len(self.tempo_range) not in (0, 2):
             raise UsageError("A tempo range needs its lowest and its highest tempo, as in 70,140.")
+        if self.tempo_range and (self.analyze or self.format == "stem"):
+            check_tempo_range(*self.tempo_range)
         if self.format == "stem" and (self.two_stems or self.stems):
             raise UsageError("A Stem file always holds all four stems; choose another format.")
         if self.format == "stem" and self.depth == "float32":
@@ -106,6 +112,13 @@ PRESETS: dict[Preset, Quality] = {
     "balanced": Quality(),
     "best": Quality(model="htdemucs_ft"),
 }
+
+
+def check_tempo_range(low: float, high: float) -> None:
+    if not MIN_TEMPO <= low < high <= MAX_TEMPO:
+        raise UsageError(
+            f"A tempo range must rise, within {MIN_TEMPO} to {MAX_TEMPO}, not {low:g} to {high:g}."
+        )
 
 
 def _check_choice(name: str, value: str, choices: Any) -> None:

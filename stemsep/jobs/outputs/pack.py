@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from stemsep.analysis.track import analyze
 from stemsep.audio.decode.source import AUDIO_SUFFIXES, Source, open_source
 from stemsep.audio.encode.pcm import SampleDepth
 from stemsep.audio.stem_file.metadata import SAMPLE_RATE, TRACKS
@@ -22,7 +23,6 @@ from stemsep.jobs.outputs.stem_writer import StemWriter
 from stemsep.progress import Watcher
 from stemsep.settings.options import Output
 from stemsep.store.stems import StoreEntry, temporary_entry
-from stemsep.system.child_process import run_in_child
 from stemsep.system.disks import write_errors
 from stemsep.system.staging import publishing
 from stemsep_models import Samples
@@ -58,8 +58,9 @@ def pack(packing: Packing, watcher: Watcher) -> Result:
         with publishing({STEM_FILE: packing.path}) as staged:
             tracks, tags = partial(_five_tracks, entry, has_master=MASTER in files), _tags(packing)
             depth: SampleDepth = "int16" if is_16_bit else "int24"
-            write = partial(writer.write, staged[STEM_FILE], tracks, tags, depth)
-            room = run_in_child(write, watcher) if writer.must_analyze(tags) else write(watcher)
+            if packing.output.analyze and not (tags.bpm and tags.key):
+                tags = _analyzed(tags, tracks(), packing.output, watcher)
+            room = writer.write(staged[STEM_FILE], tracks, tags, depth, watcher)
     return Result(
         input=sources[0].path,
         status="done",
@@ -137,6 +138,14 @@ def _five_tracks(entry: StoreEntry, *, has_master: bool) -> Iterator[Samples]:
         if not has_master:
             tracks[0] = tracks[1:].sum(axis=0)
         yield tracks
+
+
+def _analyzed(tags: Tags, tracks: Iterator[Samples], output: Output, watcher: Watcher) -> Tags:
+    stems = (block[1:] for block in tracks)
+    found = analyze(
+        stems, STEMS, SAMPLE_RATE, tempo_range=output.tempo_range, cancel=watcher.cancel
+    )
+    return found.filled(tags)
 
 
 def _tags(packing: Packing) -> Tags:

@@ -62,8 +62,7 @@ class StemFiles:
         tracks = partial(_five_tracks, stems.entry, stems.sample_rate)
         tags = source_tags(task)
         write = partial(self._writer.write, paths[STEM_FILE], tracks, tags, stems.depth)
-        apart = OWN_PROCESS or self._writer.must_analyze(tags)
-        return run_in_child(write, watcher) if apart else write(watcher)
+        return run_in_child(write, watcher) if OWN_PROCESS else write(watcher)
 
 
 def existing_stem_file(path: Path) -> Result | None:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from stemsep.analysis import estimate
 from stemsep.audio.encode.pcm import SampleDepth
 from stemsep.audio.stem_file.levels import measure
 from stemsep.audio.stem_file.metadata import DEFAULT_LABELS, SAMPLE_RATE, TRACKS, StemLabel
@@ -29,9 +28,6 @@ class StemWriter:
     def __init__(self, output: Output) -> None:
         self._output = output
         self._format = StemFormat(codec=output.codec, labels=_labels(output))
-        low, high = output.tempo_range or estimate.DEFAULT_TEMPO_RANGE
-        estimate.check_tempo_range(low, high)
-        self._tempo_range = low, high
 
     def write(
         self, path: Path, tracks: Tracks, tags: Tags, source: SampleDepth, watcher: Watcher
@@ -41,8 +37,6 @@ class StemWriter:
                 raise_if_cancelled(watcher.cancel)
                 yield block
 
-        if self.must_analyze(tags):
-            tags = self._analyzed(tags, blocks)
         format = replace(self._format, tags=tags, alac_bits=16 if self.is_16_bit(source) else 24)
         levels = measure(blocks())
 
@@ -65,21 +59,8 @@ class StemWriter:
                 return Headroom(gain)
             gain *= _RETRY_MARGIN / peak
 
-    def must_analyze(self, tags: Tags) -> bool:
-        """Then `write` needs its own process: nothing else can cancel librosa's long start."""
-        return self._output.analyze and not (tags.bpm and tags.key)
-
     def is_16_bit(self, source: SampleDepth) -> bool:
         return (source if self._output.depth == "source" else self._output.depth) == "int16"
-
-    def _analyzed(self, tags: Tags, tracks: Tracks) -> Tags:
-        drums = (block[1] for block in tracks())
-        rest = (block[2:].sum(axis=0) for block in tracks())
-        return replace(
-            tags,
-            bpm=tags.bpm or estimate.estimate_tempo(drums, SAMPLE_RATE, self._tempo_range),
-            key=tags.key or estimate.estimate_key(rest, SAMPLE_RATE),
-        )
 
 
 def _labels(output: Output) -> tuple[StemLabel, ...]:

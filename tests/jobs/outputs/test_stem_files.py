@@ -101,9 +101,7 @@ def test_tags_and_cover_come_along(song, pass_through):
     assert (read_tags(path), result["gain"]) == (tags, 1)
 
 
-def test_analyze_fills_what_is_missing_within_the_tempo_range(tmp_path, pass_through, monkeypatch):
-    # Not in this process, where Ctrl-C would have to wait for librosa to load.
-    monkeypatch.delattr("stemsep.analysis.estimate.estimate_tempo")
+def test_analyze_fills_what_is_missing_within_the_tempo_range(tmp_path, pass_through):
     time = np.arange(8 * 22050) / 22050
     beat = np.random.default_rng(0).standard_normal(len(time)) * np.exp(-60 * (time % 0.5)) / 8
     chord = sum(np.sin(2 * np.pi * pitch * time) for pitch in (110, 220, 261.63, 329.63)) / 16

@@ -1,11 +1,19 @@
 import numpy as np
 import pytest
 
-from stemsep.analysis.estimate import estimate_key, estimate_tempo
+from stemsep.analysis.track import analyze
 from stemsep.errors import UsageError
 
 RATE = 22050
 NOISE = np.random.default_rng(0).normal(0, 0.1, (2, 30 * RATE)).astype(np.float32)
+
+
+def estimate_tempo(blocks, rate, tempo_range=()):
+    return analyze([each[None] for each in blocks], ["drums"], rate, tempo_range=tempo_range).bpm
+
+
+def estimate_key(blocks, rate):
+    return analyze([each[None] for each in blocks], ["other"], rate).key
 
 
 def drums(bpm):
