@@ -9,7 +9,8 @@ import typer
 
 from stemsep.cli import flags
 from stemsep.cli.cache import cache_lines, cache_record, size
-from stemsep.cli.console import printable, say
+from stemsep.cli.console import print_lines, printable, say
+from stemsep.settings.file import load_settings
 from stemsep.settings.options import Runtime
 
 if TYPE_CHECKING:
@@ -35,8 +36,12 @@ COLUMNS = (
 )
 
 
-def doctor(as_json: flags.Json = False) -> None:
+def doctor(as_json: flags.Json = False, cluster: flags.Cluster = None) -> None:
     """Show the GPUs, which back ends work, and how to mend the others."""
+    if cluster:
+        _doctor_of_cluster(cluster, as_json)
+        return
+
     from stemsep.backends.diagnostics.doctor import examine
 
     report = examine()
@@ -58,6 +63,23 @@ def doctor(as_json: flags.Json = False) -> None:
         lines.append(f"{NAMES[each.backend]:9} {VERDICTS[each.status]}: {each.detail}")
         lines += [f"{'':9} -> {each.remedy}"] * bool(each.remedy)
     print(printable("\n".join([*lines, "", *cache_lines(report.cache)])))
+
+
+def _doctor_of_cluster(address: str, as_json: bool) -> None:
+    from stemsep.jobs.cluster.diagnosis import examine_workers
+
+    settings = load_settings()
+    workers = examine_workers(address, settings.separation.model, settings.runtime.precision)
+    if as_json:
+        print(json.dumps({"system": _system(), "workers": [*map(asdict, workers)]}))
+        return
+    lines = [_system()]
+    for each in workers:
+        if each.backend:
+            lines.append(f"{each.name}: {NAMES[each.backend]} ({each.device}, {each.precision})")
+        else:
+            lines.append(f"{each.name}: not used, because {each.error}")
+    print_lines(lines)
 
 
 def bench(

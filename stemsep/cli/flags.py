@@ -21,7 +21,14 @@ Device = Annotated[
         "-d",
         "--device",
         metavar="DEVICE",
-        help="auto (default), migraphx[:N], rocm[:N], webgpu or cpu; cuda or mps: the best GPU.",
+        help="auto (default), migraphx[:N], rocm[:N], webgpu or cpu; cuda or mps: the best GPU. "
+        "all, or a list with commas, uses several.",
+    ),
+]
+Cluster = Annotated[
+    str | None,
+    Option(
+        "--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers do the separating."
     ),
 ]
 PrecisionFlag = Annotated[

@@ -12,7 +12,8 @@ from threading import Event
 from stemsep.errors import STOPPING, Cancelled, StemsepError, raise_if_cancelled
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.plan import Step
-from stemsep.jobs.scheduler import Scheduler, Slot, sweep
+from stemsep.jobs.renderers import Slot
+from stemsep.jobs.scheduler import Scheduler, sweep
 from stemsep.progress import Progress, Watcher
 from stemsep.system.awake import keep_awake
 from stemsep.system.locks import POLL

@@ -41,6 +41,7 @@ class RenderTask:
     output: Output = field(default_factory=Output)
     known_tags: Tags = field(default_factory=Tags)
     analyze: bool = False
+    title: str = ""  # for a source that has none; the default is its file's name
     keep_as: str | None = None  # the name under which the stem cache has, or is to get, its stems
 
 

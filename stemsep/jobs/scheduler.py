@@ -11,12 +11,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Event, Lock
 from typing import Self
 
+from stemsep.backends.chain import ChainStatus
 from stemsep.engine.engine import Engine
 from stemsep.errors import (
     STOPPING,
@@ -30,9 +31,9 @@ from stemsep.jobs.job import Job, Rendered, RenderTask, Result
 from stemsep.jobs.outputs.formats import exporter_for
 from stemsep.jobs.plan import plan_track
 from stemsep.jobs.publish import publish
-from stemsep.jobs.render import render
+from stemsep.jobs.renderers import Renderers, Slot
 from stemsep.jobs.separation import kept_name
-from stemsep.progress import Progress, Stage, Watcher
+from stemsep.progress import Progress, Watcher
 from stemsep.settings.file import Settings
 from stemsep.settings.options import Runtime
 from stemsep.store.fingerprint import Fingerprint
@@ -41,24 +42,9 @@ from stemsep.system import staging
 from stemsep.system.disks import Drives, write_errors
 from stemsep.system.locks import POLL, holding
 from stemsep.system.paths import cache_dir
-from stemsep.system.processes import usable_cores
+from stemsep_models import Model
 
 log = logging.getLogger(__name__)
-
-# For each engine: one track waits for the network and one is in it. The others are being encoded.
-MAX_TRACKS = 2 + max(1, usable_cores() // 3)
-MAX_SECONDS = 3600  # of audio in the store, 6 GB, beyond which no further track starts
-
-
-@dataclass(eq=False)
-class Slot:
-    """One track's place among those under way."""
-
-    engine: Engine
-    job: Job | None = None
-    stage: Stage | None = None
-    seconds: float = 0.0  # of audio, once it is decoded
-    kept_as: str | None = None  # its name in the stem cache, which has it from "separate" on
 
 
 class Scheduler:
@@ -77,8 +63,7 @@ class Scheduler:
         drives: Drives | None = None,
     ) -> None:
         self._notify, self.drives = notify, drives or Drives()
-        self.engine = Engine(runtime, self.notify)
-        self._network_is_free = ("separate", "write") if read_ahead else ("write",)
+        self._renderers = Renderers(runtime, self.notify, read_ahead)
         self._slots: list[Slot] = []
         self._planning, self._going = Lock(), Event()
         self._going.set()
@@ -90,7 +75,7 @@ class Scheduler:
         self.close()
 
     def close(self) -> None:
-        self.engine.close()
+        self._renderers.close()
 
     def notify(self, message: str) -> None:
         log.info("%s", message)
@@ -100,17 +85,31 @@ class Scheduler:
         """A track stops where it is, and goes on from there. Files being written are finished."""
         self._going.clear() if paused else self._going.set()
 
+    @property
+    def engine(self) -> Engine:
+        """This machine's first device that works. All of them share its `models`."""
+        return self._renderers.engines[0]
+
+    @property
+    def status(self) -> ChainStatus:
+        cluster = self._renderers.cluster
+        return cluster.status if cluster else self.engine.chain.status
+
+    def warm_up(self, model: Model) -> None:
+        """Start the back ends in the background, and with them any compile."""
+        for engine in () if self._renderers.cluster else self._renderers.engines:
+            engine.chain.start(model.networks)
+
     def has_room(self, *, needs_network: bool = True) -> bool:
-        """Only one track is ever ahead of the network, which keeps them in order, and few."""
-        slots = self._slots.copy()
-        if len(slots) >= MAX_TRACKS or sum(each.seconds for each in slots) >= MAX_SECONDS:
-            return False
-        is_free = self._going.is_set() and all(s.stage in self._network_is_free for s in slots)
-        return is_free or not needs_network
+        """A track whose stems are kept needs no network, and goes ahead even during a pause."""
+        may_start = self._going.is_set() or not needs_network
+        return may_start and self._renderers.has_room(
+            self._slots.copy(), needs_network=needs_network
+        )
 
     def admit(self) -> Slot:
         """A slot, which is held until `run` or `run_track` returns it."""
-        self._slots.append(slot := Slot(self.engine))
+        self._slots.append(slot := Slot(self._renderers.least_busy(self._slots.copy())))
         return slot
 
     def run(self, slot: Slot, job: Job, watcher: Watcher) -> Result:
@@ -185,7 +184,7 @@ class Scheduler:
         if job.keep_stems:
             model = self.engine.models.load(job.separation.model, watcher)
             slot.kept_as = kept_name(job, source, exporter_for(job.output), model)
-        rendered = render(replace(task, keep_as=slot.kept_as), paths, slot.engine, watcher)
+        rendered = self._renderers.render(slot, replace(task, keep_as=slot.kept_as), paths, watcher)
         self.drives.check(job.folder)
         return rendered
 

@@ -10,7 +10,7 @@ import wakepy
 
 from stemsep.audio.encode import pcm
 from stemsep.errors import Cancelled, DiskError
-from stemsep.jobs import scheduler as limits
+from stemsep.jobs import renderers as limits
 from stemsep.jobs.batch import Listener, run_batch
 from stemsep.jobs.outputs import audio_files as export
 from stemsep.jobs.outputs.sizes import added_size

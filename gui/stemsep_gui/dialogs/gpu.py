@@ -6,6 +6,7 @@ from PyQt6.QtWidgets import QProgressBar, QScrollArea, QWidget
 
 from stemsep.backends.amd.background import RunningCompile
 from stemsep.backends.amd.migraphx import CompileOptions, compile_networks
+from stemsep.backends.device_lists import split_devices
 from stemsep.backends.devices import parse_device
 from stemsep.backends.diagnostics import caches, doctor
 from stemsep.backends.installs import setup
@@ -112,7 +113,7 @@ class GpuPanel(Dialog):
 
             watcher = Watcher(cancel=task.cancelled)
             model = Models(choices.runtime.repo).load(choices.separation.model, watcher)
-            number = parse_device(choices.runtime.device)[1]
+            number = parse_device(split_devices(choices.runtime.device)[0])[1]
             options = CompileOptions(number=number, precision=choices.runtime.precision, retry=True)
             with model_errors():
                 compile_networks(model.networks, options, report, task.cancelled)

@@ -76,7 +76,7 @@ class StatusBar(QFrame):
 
 
 def engine_text(status: ChainStatus, busy: bool) -> str:
-    name = BACKENDS.get(status.backend or "")
+    name = {**BACKENDS, "cluster": "Cluster"}.get(status.backend or "")
     if status.compiling_for:
         where = "the CPU" if status.backend == "cpu" else name
         meanwhile = f"; {'separating' if busy else 'ready'} on {where} meanwhile" if name else ""

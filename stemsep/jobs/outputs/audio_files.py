@@ -99,7 +99,7 @@ class AudioFiles:
         )
         tags = source_tags(task)
         for stem, path in paths.items():
-            title = f"{tags.title or task.source.stem} ({stem_title(stem)})"
+            title = f"{tags.title or task.title or task.source.stem} ({stem_title(stem)})"
             write_tags(path, replace(tags, title=title))
         return room
 

@@ -34,7 +34,7 @@ class EngineLoader(QObject):
 
     @property
     def status(self) -> ChainStatus:
-        return self.scheduler.engine.chain.status if self.scheduler else ChainStatus()
+        return self.scheduler.status if self.scheduler else ChainStatus()
 
     @property
     def neglects_gpu(self) -> bool:
@@ -89,9 +89,9 @@ class EngineLoader(QObject):
 
     def _ready(self, scheduler: Scheduler) -> None:
         """The back end starts now, so that it is named, and a GPU optimised, before any track."""
-        self.scheduler, self.download, engine = scheduler, None, scheduler.engine
+        self.scheduler, self.download = scheduler, None
         assert self._loaded_for
-        engine.chain.start(engine.models.load(self._loaded_for[1], Watcher()).networks)
+        scheduler.warm_up(scheduler.engine.models.load(self._loaded_for[1], Watcher()))
         self.changed.emit()
 
     def _fail(self, problem: Problem) -> None:

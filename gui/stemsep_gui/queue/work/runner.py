@@ -12,7 +12,8 @@ from stemsep.jobs.job import Result
 from stemsep.jobs.outputs.formats import exporter_for
 from stemsep.jobs.outputs.sizes import estimated_size
 from stemsep.jobs.outputs.stem_files import STEM_FILE
-from stemsep.jobs.scheduler import Scheduler, Slot
+from stemsep.jobs.renderers import Slot
+from stemsep.jobs.scheduler import Scheduler
 from stemsep.progress import Progress, Watcher
 from stemsep.settings.file import Settings
 from stemsep.system.awake import keep_awake
