@@ -1,30 +1,34 @@
 """Which beat of four is the downbeat."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from stemsep.analysis.features import FRAME_RATE, NOTE_RATE, Curve, Features, rise
+from stemsep.analysis.features import FRAME_RATE, NOTE_RATE, Curve, Features
 from stemsep.dj.marks import BEATS_PER_BAR
 
 _EARLY = 0.025  # seconds before a beat from which a sound belongs to it
 _SILENCE = 0.01  # of the usual level
 
 
-def first_downbeat(features: Features, bpm: float, beat: float) -> float:
-    """The first one after any silence at the start, given the time of any beat."""
-    period = 60 / bpm
-    level = features.levels.sum(axis=0)
-    start = np.argmax(level > _SILENCE * np.percentile(level, 90)) / FRAME_RATE
-    first = beat + period * np.ceil((max(start - _EARLY, -0.01) - beat) / period)
-    times = np.arange(first, features.seconds, period)
-    votes = sum(_votes(features, times, start).values())
-    return max(float(first + np.argmax(votes) * period), 0)
+def first_downbeat(features: Features, bpm: float, beats: Mapping[float, float]) -> float:
+    """The first one after any silence at the start. `beats` is what `likely_beats` gives."""
+    period, level = 60 / bpm, features.levels.sum(axis=0)
+    start = float(np.argmax(level > _SILENCE * np.percentile(level, 90)) / FRAME_RATE)
+    scores = {}
+    for beat, share in beats.items():
+        first = beat + period * np.ceil((max(start - _EARLY, -0.01) - beat) / period)
+        times = np.arange(first, features.seconds, period)
+        votes = sum(_votes(features, times, start).values())
+        scores.update(zip(times, votes + 3 * np.log(share), strict=False))
+    return max(float(max(scores, key=scores.__getitem__)), 0)
 
 
 def _votes(features: Features, times: Curve, start: float) -> dict[str, Curve]:
     chroma = _means(features.chroma, times * NOTE_RATE)
     levels = _means(features.levels, (times - _EARLY) * FRAME_RATE)
-    hits = _means(rise(features.levels), np.add.outer(times, [-_EARLY, 0.05]).ravel() * FRAME_RATE)
-    kick, snare, _, bass, harmony, _ = hits[:, ::2]
+    on_beats = np.rint((times[:-1] + 0.005) * FRAME_RATE).astype(int)
+    kick, snare, bass, harmony = features.hits[:, on_beats]
     return {
         "bass notes": _vote(_note_change(chroma[0])),
         "chords": _vote(_note_change(chroma[1])),

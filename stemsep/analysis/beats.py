@@ -1,10 +1,10 @@
-"""From a rough tempo to the exact one and the time of a beat, if one grid fits the whole track."""
+"""From a rough tempo to the exact one and the beats, if one grid fits the whole track."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from stemsep.analysis.features import FINE_RATE, FRAME_RATE, Curve, Features, rise
+from stemsep.analysis.features import FINE_RATE, FRAME_RATE, Curve, Features
 from stemsep.analysis.tempo import onset_curve
 
 _SEARCH = 0.01  # how far the rough tempo may be off
@@ -16,29 +16,43 @@ _MAX_STRAYS = 0.25  # the share of a track that may miss the grid, as fills and 
 _LONGEST_STRAY = 3  # phrases in a row
 
 
-def fit_beats(features: Features, rough: float) -> tuple[float, float] | None:
-    """The tempo and the time of one beat; None if the track strays from every steady grid."""
+def steady_tempo(features: Features, rough: float) -> float | None:
+    """The exact tempo; None if the track strays from every steady grid."""
     onsets, hits = onset_curve(features), _hits(features)
     bpm = _strongest_tempo(onsets, rough)
     phrases, phrase_hits = _folded(onsets, bpm), _folded(hits, bpm)
     offsets = _offsets(phrases) * 60 / bpm
     on_grid = (np.abs(offsets) <= _MAX_OFFSET) & _has_beat(phrase_hits)
     weights = _weights(phrases) * _weights(phrase_hits)
-    if _strays(on_grid, weights):
+    if _strays(on_grid, weights) or _bends(offsets, weights):
         return None
     if on_grid.sum() > 2:
         times = np.flatnonzero(on_grid) * _PHRASE * 60 / bpm
         bpm /= 1 + np.polyfit(times, offsets[on_grid], 1, w=weights[on_grid] + 1e-3)[0]
     # Most tracks are made at a whole tempo. It is taken if it moves no beat by more than 2 ms.
     is_whole = abs(round(bpm) - bpm) < min(0.02, 0.004 * bpm / features.seconds)
-    bpm = float(round(bpm) if is_whole else round(bpm, 4))
-    return bpm, _beat_time(features, hits, bpm)
+    return float(round(bpm) if is_whole else round(bpm, 4))
+
+
+def likely_beats(features: Features, bpm: float) -> dict[float, float]:
+    """Times within the first beat at which it may fall, each with its hits as a share of the most.
+
+    There are several where the offbeat is struck nearly as hard, as in reggae.
+    """
+    hits, period = _folded(_hits(features), bpm).sum(axis=0), 60 / bpm
+    steps = (np.argmax(hits) + np.arange(0, _STEPS, _STEPS // 4)) % _STEPS
+    shares = hits[steps] / hits.max()
+    return {
+        _exact_start(features, period, step / _STEPS * period): float(share)
+        for step, share in zip(steps, shares, strict=True)
+        if share > 0.4
+    }
 
 
 def _hits(features: Features) -> Curve:
     """Kicks and snares, which tell the beat from the offbeat. Hi-hats would not."""
-    kick, snare, _, bass, harmony, _ = map(rise, features.levels)
-    return np.convolve(kick + snare + 0.2 * (bass + harmony), np.ones(5), "same")
+    kick, snare, bass, harmony = features.hits
+    return np.asarray(kick + 2 * snare + 0.2 * (bass + harmony))
 
 
 def _strongest_tempo(onsets: Curve, rough: float) -> float:
@@ -89,11 +103,19 @@ def _strays(on_grid: NDArray[np.bool_], weights: Curve) -> bool:
     return bool(missed.sum() >= _MAX_STRAYS * weights.sum() or in_a_row.max() > 0.5)
 
 
-def _beat_time(features: Features, hits: Curve, bpm: float) -> float:
-    """The hits give the beat roughly, and the attacks give its exact start."""
-    period = 60 / bpm
-    rough = np.argmax(_folded(hits, bpm).sum(axis=0)) / _STEPS * period
-    near = rough + np.arange(-0.03, 0.015, 0.0005)
+def _bends(offsets: Curve, weights: Curve) -> bool:
+    """Whether the phrases lie on a curve, as they do when the tempo creeps."""
+    used = np.isfinite(offsets) & (weights > 0.5)
+    if used.sum() < 5:
+        return False
+    places = np.flatnonzero(used)
+    bend = np.polyfit(places, offsets[used], 2)[0] * (np.ptp(places) / 2) ** 2
+    return bool(abs(bend) > _MAX_OFFSET)
+
+
+def _exact_start(features: Features, period: float, rough: float) -> float:
+    """The time near `rough` at which the drums' attacks begin."""
+    near = rough + np.arange(-0.035, 0.02, 0.0005)
     times = np.add.outer(near, np.arange(period, features.seconds - 2 * period, period))
     attacks = features.attacks[np.rint(times * FINE_RATE).astype(int)].sum(axis=1)
     return float(near[np.argmax(attacks)] % period)

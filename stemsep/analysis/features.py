@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from threading import Event
 
 import numpy as np
@@ -19,7 +20,6 @@ HOP, FINE_HOP, NOTE_HOP = 128, 32, 2048  # samples between the frames of each ki
 FRAME_RATE, FINE_RATE, NOTE_RATE = RATE / HOP, RATE / FINE_HOP, RATE / NOTE_HOP
 PITCH_STEPS = 10  # in a semitone
 DRUMS, BASS, HARMONY, VOCALS = range(4)  # the parts, into which any stems are mixed
-KICK, SNARE, CYMBALS = range(3)  # the first rows of `levels`
 
 _WINDOW, _NOTE_WINDOW = 512, 4096
 _PIECE = 64 * NOTE_HOP  # about 6 s are measured in one go
@@ -35,7 +35,8 @@ class Features:
     """Time is the last axis. A frame's number, over its rate, is the time at its centre."""
 
     onsets: Curve  # [drums, bass, harmony] at FRAME_RATE: how much new sound begins
-    levels: Curve  # [kick, snare, cymbals, bass, harmony, vocals] at FRAME_RATE, as RMS
+    levels: Curve  # [kick, snare, cymbals, bass, harmony] at FRAME_RATE, as RMS
+    hits: Curve  # [kick, snare, bass, harmony] at FRAME_RATE: how hard each is struck
     attacks: Curve  # at FINE_RATE: how sharply the drums rise at the frame's start
     chroma: Curve  # [bass, harmony][12] at NOTE_RATE, from C
     pitches: Curve  # [bass, harmony, vocals][12 * PITCH_STEPS], summed over the track
@@ -67,11 +68,18 @@ def measure(
         raise_if_cancelled(cancel)
         pieces.append((*_rhythm(piece), _attacks(piece), *_notes(piece)))
     onsets, levels, attacks, chroma, pitches = zip(*pieces, strict=True)
-    joined = (np.concatenate(each, axis=-1) for each in (onsets, levels, attacks, chroma))
-    return Features(*joined, pitches=np.sum(pitches, axis=0))  # type: ignore[misc]
+    joined = partial(np.concatenate, axis=-1)
+    return Features(
+        onsets=joined(onsets),
+        levels=(whole := joined(levels)),
+        hits=_hits(whole),
+        attacks=joined(attacks),
+        chroma=joined(chroma),
+        pitches=np.sum(pitches, axis=0),
+    )
 
 
-def rise(levels: Curve, least: float = 1.1) -> Curve:
+def _rise(levels: Curve, least: float = 1.1) -> Curve:
     """By how much each frame exceeds `least` times the loudest of those 12 to 35 ms before it.
 
     Looking that far back keeps a low note's ripple and a chord's beating from counting.
@@ -103,16 +111,23 @@ def _spectra(piece: Samples, size: int, hop: int, earlier: int = 0) -> Curve:
     first, count = _MARGIN - size // 2 - earlier * hop, (piece.shape[-1] - 2 * _MARGIN) // hop
     frames = sliding_window_view(piece[:, first:], size, axis=-1)[:, ::hop][:, : count + earlier]
     window = np.hanning(size).astype(np.float32)
-    return np.abs(np.fft.rfft(frames * (window * (2.3 / size))))
+    return np.abs(np.fft.rfft(frames * (2.3 * window), norm="forward"))  # twice the default's speed
 
 
 def _rhythm(piece: Samples) -> tuple[Curve, Curve]:
-    earlier = 6  # as far as `rise` looks back
-    power = np.add.reduceat(_spectra(piece, _WINDOW, HOP, earlier) ** 2, _BANDS, axis=-1)
+    earlier = 6  # as far as `_rise` looks back
+    power = np.add.reduceat(_spectra(piece[:VOCALS], _WINDOW, HOP, earlier) ** 2, _BANDS, axis=-1)
     power = power.transpose(0, 2, 1)
-    onsets = rise(np.sqrt(np.sqrt(power[:VOCALS]))).sum(axis=1)
+    onsets = _rise(np.sqrt(np.sqrt(power))).sum(axis=1)
     levels = np.concatenate([np.add.reduceat(power[DRUMS], _DRUM_BANDS), power[BASS:].sum(axis=1)])
     return onsets[:, earlier:], np.sqrt(levels[:, earlier:])
+
+
+def _hits(levels: Curve) -> Curve:
+    """A kick's own sound is taken out of the snare's band."""
+    spread = np.ones(7, np.float32)  # 40 ms, since the bands of one drum do not rise together
+    kick, snare, _, bass, harmony = (np.convolve(_rise(row), spread, "same") for row in levels)
+    return np.array([kick, np.maximum(snare - 0.65 * kick, 0), bass, harmony])
 
 
 def _attacks(piece: Samples) -> Curve:

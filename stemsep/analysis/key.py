@@ -5,9 +5,10 @@ import numpy as np
 from stemsep.analysis.features import NOTE_RATE, PITCH_STEPS, Features
 from stemsep.dj.keys import NAMES
 
-# Krumhansl and Kessler's ratings of how well each note fits a key.
-_MAJOR = (6.35, 2.23, 3.48, 2.33, 4.38, 4.09, 2.52, 5.19, 2.39, 3.66, 2.29, 2.88)
-_MINOR = (6.33, 2.68, 3.52, 5.38, 2.60, 3.53, 2.54, 4.75, 3.98, 2.69, 3.34, 3.17)
+# How well each note fits a key: Krumhansl and Kessler's ratings, as Ibrahim Sha'ath (2011) adapted
+# them to dance music, whose minor keys use the flat seventh.
+_MAJOR = (6.6, 2.0, 3.5, 2.3, 4.6, 4.0, 2.5, 5.2, 2.4, 3.7, 2.3, 3.4)
+_MINOR = (6.5, 2.7, 3.5, 5.4, 2.6, 3.5, 2.5, 5.2, 4.0, 2.7, 4.3, 3.2)
 _MIN_FIT = 0.4
 _MIN_IN_TUNE = 0.2  # 1 if every peak is on a semitone, and 0 for noise
 _MIN_NOTES = 0.05  # for each frame; below it, the stems hold only what leaked from the drums

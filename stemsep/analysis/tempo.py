@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stemsep.analysis.features import FRAME_RATE, KICK, SNARE, Curve, Features, rise
+from stemsep.analysis.features import FRAME_RATE, Curve, Features
 
 _OCTAVE = 88 * 2 ** np.arange(0, 1, 1 / 2000)  # every tempo is a double or half of one of these
 _SLACK = 1.003  # lets a tempo at the very end of the range in
 _STRETCH = 1 << 12  # frames that are compared with themselves in one go: about 24 s
 _SHORT_STRETCH = 1 << 10
 _LAGS = (0.5, 1, 2, 3, 4, 4, 8, 8, 16)  # in beats; whole bars count twice
+_MIN_ONSET = 0.5  # drums reach about 5, and held chords 0.1
 _MIN_PULSE, _MIN_SHORT_PULSE = 0.1, 0.2
 _SLOWEST_USUAL = 76  # below it, busy drums are taken for half time, as in dubstep
 
@@ -44,6 +45,12 @@ def find_tempo(
     return float(tempo)
 
 
+def has_onsets(features: Features) -> bool:
+    """Whether any sounds begin sharply. A held chord also ripples, and very regularly."""
+    sharpest = np.percentile(onset_curve(features), 99.8)
+    return bool(sharpest > _MIN_ONSET * np.sqrt(features.levels.sum(axis=0).mean()))
+
+
 def has_pulse(features: Features) -> bool:
     """Whether many short stretches have a beat of their own, whatever its tempo."""
     curve = onset_curve(features)
@@ -58,13 +65,14 @@ def _is_double_time(features: Features, likeness: Curve, tempo: float) -> bool:
     """Whether a listener would count half as fast."""
     if not 130 < tempo < 200:
         return tempo >= 200
-    if _at(likeness, tempo, 0.5) > 0.1 and tempo < 2 * _SLOWEST_USUAL:
+    if tempo < 2 * _SLOWEST_USUAL and _at(likeness, tempo, 0.5) > 0.15:
         return False
-    kick, snare = rise(features.levels[[KICK, SNARE]])
-    hits, snares = _likeness(kick + snare), _likeness(snare)
-    has_slow_backbeat = _at(snares, tempo, 2) < 0.6 * _at(snares, tempo, 4)
-    skips_beats = _at(hits, tempo, 1) < 0.3 * _at(hits, tempo, 2)
-    return bool(has_slow_backbeat or skips_beats)
+    kicks, snares = features.hits[:2]
+    if snares.std() > 0.15 * kicks.std():  # a snare plays on every second beat
+        repeats = _likeness(snares)
+        return bool(_at(repeats, tempo, 2) < 0.5 * _at(repeats, tempo, 4))
+    repeats = _likeness(kicks + snares)
+    return bool(_at(repeats, tempo, 1) < 0.3 * _at(repeats, tempo, 2))
 
 
 def _likeness(curve: Curve) -> Curve:

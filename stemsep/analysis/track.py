@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from threading import Event
 
 from stemsep.analysis.bars import first_downbeat
-from stemsep.analysis.beats import fit_beats
+from stemsep.analysis.beats import likely_beats, steady_tempo
 from stemsep.analysis.features import DRUMS, measure, mixing
 from stemsep.analysis.key import find_key
 from stemsep.analysis.result import Analysis
-from stemsep.analysis.tempo import find_tempo, has_pulse
+from stemsep.analysis.tempo import find_tempo, has_onsets, has_pulse
 from stemsep.settings.options import DEFAULT_TEMPO_RANGE, check_tempo_range
 from stemsep_models import Samples
 
@@ -36,12 +36,11 @@ def analyze(
     key = find_key(features)
     if not mixing(stems)[DRUMS].any():
         return Analysis(beat="unknown", key=key)
-    if features.seconds < _SHORTEST:
+    if features.seconds < _SHORTEST or not has_onsets(features):
         return Analysis(beat="none", key=key)
     if (rough := find_tempo(features, tempo_range, known_bpm)) is None:
         return Analysis(beat="drifting" if has_pulse(features) else "none", key=key)
-    if (fit := fit_beats(features, rough)) is None:
+    if (bpm := steady_tempo(features, rough)) is None:
         return Analysis(beat="drifting", bpm=round(rough, 1), key=key)
-    bpm, beat = fit
-    downbeat = round(first_downbeat(features, bpm, beat), 4)
+    downbeat = round(first_downbeat(features, bpm, likely_beats(features, bpm)), 4)
     return Analysis(beat="steady", bpm=bpm, first_downbeat=downbeat, key=key)

@@ -1,10 +1,14 @@
+import json
+from threading import Event
+
 import numpy as np
 import pytest
 
+from stemsep.analysis.result import Analysis
 from stemsep.analysis.track import analyze
-from stemsep.errors import UsageError
+from stemsep.errors import Cancelled, UsageError
+from tests.support.music import RATE, STEMS, song, steady, tones
 
-RATE = 22050
 NOISE = np.random.default_rng(0).normal(0, 0.1, (2, 30 * RATE)).astype(np.float32)
 
 
@@ -59,3 +63,104 @@ def test_all_keys(detune):
 def test_nothing_is_made_up(samples):
     assert estimate_tempo([samples], RATE) is None
     assert estimate_key([samples], RATE) is None
+
+
+def found(stems, names=STEMS, **options):
+    return analyze([stems], names, RATE, **options)
+
+
+def played(tempos, pattern="house"):
+    """A song with a tempo of its own for each beat."""
+    return song(0.2 + np.cumsum([0, *(60 / np.asarray(tempos))]), pattern)
+
+
+@pytest.mark.parametrize(
+    ("bpm", "pattern", "start"),
+    [
+        (70, "rock", 1.1),
+        (76.3, "swing", 0.05),
+        (87, "break", 2.2),
+        (99.95, "swing", 0),
+        (124, "house", 0.3),
+        (127.61, "rock", 4.5),  # after more than a bar of silence
+        (140, "break", 0.9),
+        (174, "break", 0.4),
+        (180, "house", 1.2),
+    ],
+)
+def test_a_steady_track_gets_its_grid(bpm, pattern, start):
+    beats = steady(bpm, start + 16, start)
+    analysis = found(song(beats, pattern))
+    assert (analysis.beat, analysis.bpm) == ("steady", pytest.approx(bpm, abs=0.03))
+    assert analysis.first_downbeat == pytest.approx(start, abs=0.004)
+    times = [analysis.grid.time(position) for position in range(len(beats))]
+    assert times == pytest.approx(beats, abs=0.004)
+
+
+@pytest.mark.parametrize("beats_cut", [0.6, 1.5, 2.8])
+def test_a_track_that_starts_within_a_bar_has_its_downbeat_later(beats_cut):
+    analysis = found(song(steady(120, 16), "rock")[..., int(beats_cut / 2 * RATE) :])
+    assert analysis.first_downbeat == pytest.approx((4 - beats_cut) / 2, abs=0.004)
+
+
+def test_a_break_without_drums_and_a_drummers_looseness_keep_the_grid():
+    beats = steady(124, 32, 0.3)
+    stems = song(beats + np.random.default_rng(0).normal(0, 0.005, len(beats)))
+    stems[0, :, 8 * RATE : 22 * RATE] = 0
+    analysis = found(stems)
+    assert (analysis.bpm, analysis.first_downbeat) == pytest.approx((124, 0.3), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "tempos",
+    [
+        np.linspace(120, 121, 64),
+        np.linspace(110, 135, 48),
+        100 + 1.5 * np.sin(np.arange(56) / 6),
+        [150] * 112 + [155] * 32,
+        [124] * 40 + [248] + [124] * 40,
+    ],
+    ids=["creeps", "races", "wanders", "changes near the end", "skips half a beat"],
+)
+def test_a_track_that_drifts_gets_no_grid(tempos):
+    analysis = found(played(tempos))
+    assert (analysis.beat, analysis.grid, analysis.first_downbeat) == ("drifting", None, None)
+    assert "drifts" in analysis.note
+    assert analysis.bpm is None or analysis.bpm == pytest.approx(np.median(tempos), rel=0.02)
+
+
+def test_a_drone_and_drums_at_random_have_no_beat():
+    drone = np.float32([[tones([57, 57.1, 60, 64], 16)] * 2])
+    scattered = song(np.cumsum(np.random.default_rng(0).exponential(0.5, 40) + 0.02), "rock")
+    for analysis in (found(drone, ["no_vocals"]), found(scattered)):
+        assert (analysis.beat, analysis.bpm, analysis.grid) == ("none", None, None)
+
+
+def test_an_instrumental_is_enough_and_vocals_alone_are_not():
+    stems = song(steady(124, 12, 0.3))
+    two = found(np.array([stems[3], stems[:3].sum(axis=0)]), ["vocals", "no_vocals"])
+    assert (two.bpm, two.first_downbeat) == pytest.approx((124, 0.3), abs=0.004)
+    assert found(stems[2:3], ["vocals"]) == Analysis(beat="unknown", key="Am")
+
+
+def test_the_size_of_the_blocks_and_the_sample_rate_do_not_matter():
+    stems = song(steady(124, 12, 0.3), rate=48000)
+    analysis = analyze(np.array_split(stems, 131, axis=-1), STEMS, 48000)
+    assert analysis == analyze([stems], STEMS, 48000)
+    assert (analysis.bpm, analysis.first_downbeat) == pytest.approx((124, 0.3), abs=0.004)
+
+
+def test_cancelling_stops_the_reading():
+    cancel, blocks = Event(), iter([np.zeros((4, 2, RATE), np.float32)] * 100)
+    cancel.set()
+    with pytest.raises(Cancelled):
+        analyze(blocks, STEMS, RATE, cancel=cancel)
+    assert len(list(blocks)) > 90
+
+
+def test_a_result_survives_json_and_a_damaged_one_is_refused():
+    analysis = Analysis(beat="steady", bpm=124.0, first_downbeat=0.3, key="Am")
+    assert Analysis.from_json(json.loads(json.dumps(analysis.to_json()))) == analysis
+    for damage in ({"bpm": 0}, {"beat": "waltz"}, {"first_downbeat": "soon"}):
+        with pytest.raises((ValueError, TypeError)):
+            Analysis.from_json(analysis.to_json() | damage)
