@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import av
 import numpy as np
@@ -36,7 +36,9 @@ from stemsep_models.model import Samples
 
 AAC_BITRATE = 320_000
 # Noise substitution and intensity stereo change the waveform, so the stems would not add up.
+# Nor would they under FFmpeg's strict rate (bt=0), which adds up to 21 dB of noise.
 AAC_OPTIONS = {"aac_coder": "fast", "aac_is": "0", "aac_pns": "0"}
+_AAC_PACKET_BYTES = AAC_BITRATE / 8 * 1024 / SAMPLE_RATE
 _OWN_PRIMING = {"aac": 1024, "alac": 0}
 _MUXER_OPTIONS = {
     "use_editlist": "0",
@@ -98,6 +100,7 @@ class _Encoder:
         assert isinstance(stream, AudioStream)
         stream.metadata["handler_name"] = name  # for programs that do not know the stem box
         self._stream, self._position = stream, 0
+        self._unspent = 0.0  # bytes by which the track is below AAC_BITRATE so far
         self._bits = format.alac_bits if format.codec == "alac" else None
         if self._bits:
             stream.codec_context.format = av.AudioFormat("s16p" if self._bits == 16 else "s32p")
@@ -113,7 +116,24 @@ class _Encoder:
         frame.sample_rate, frame.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
         frame.pts = self._position
         self._position += frame.samples
-        return self._stream.encode(frame)
+        packets = self._stream.encode(frame)
+        return packets if bits else list(map(self._filled, packets))
+
+    def _filled(self, packet: av.Packet[AudioStream]) -> av.Packet[AudioStream]:
+        """With fill elements up to the rate, as constant-rate encoders have. Decoders skip them."""
+        self._unspent += _AAC_PACKET_BYTES - packet.size
+        if (count := int(self._unspent - 15) // 8) < 14:  # bytes in each of eight elements
+            return packet
+        size, bits = 15 + 8 * count, int.from_bytes(bytes(packet))
+        end = (bits & -bits).bit_length() + 2  # the bits of the END element, and zeros after it
+        element = (0b110_1111 << 8 | count - 14) << 8 * count  # of `size` bits
+        fill = sum(element << size * place for place in range(8))
+        bits = (bits >> end << 8 * size | fill) << end | bits & (1 << end) - 1
+        filled: av.Packet[Any] = av.Packet(bits.to_bytes(packet.size + size))
+        for name in ("stream", "time_base", "pts", "dts", "duration", "is_keyframe"):
+            setattr(filled, name, getattr(packet, name))
+        self._unspent -= size
+        return filled
 
 
 def _encode_side_by_side(

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from mutagen.mp4 import MP4
 
-from stemsep.audio.stem_file import boxes
+from stemsep.audio.stem_file import boxes, writer
 from stemsep.audio.stem_file.inspection import inspect_stem_file
 from stemsep.audio.stem_file.metadata import DEFAULT_LABELS, StemLabel
 from stemsep.audio.stem_file.reader import is_stem_file, open_stem_file
@@ -80,6 +80,20 @@ def test_mixxx_checklist(ours):
     assert headers == [(1, b"\0\0")] + 4 * [(0, b"\0\0")]
     assert not payloads(ours, "moov/trak/edts")
     assert MP4(ours)["TAUT"] == ["STEM"]
+
+
+def test_aac_keeps_its_rate_through_silence_and_the_filling_is_not_heard(tmp_path, monkeypatch):
+    noise = np.random.default_rng(0).normal(0, 0.1, (2, 200_000)).astype(np.float32)
+    with_gaps = noise * (np.arange(200_000) // 50_000 % 2).astype(np.float32)
+    tracks = [noise, noise * 0, with_gaps[:, ::-1], files.music(200_000), files.click(200_000, 9)]
+    path = write(tmp_path / "a.stem.mp4", tracks)
+    rates = [track.bitrate for track in inspect_stem_file(path).tracks]
+    assert rates[0] == pytest.approx(320_000, rel=0.1)  # the encoder overshoots as it starts
+    assert rates[1:] == pytest.approx([320_000] * 4, rel=0.02)
+    monkeypatch.setattr(writer, "_AAC_PACKET_BYTES", 0)
+    unfilled = write(tmp_path / "b.stem.mp4", tracks)
+    assert unfilled.stat().st_size < 0.6 * path.stat().st_size
+    assert all(np.array_equal(raw_track(path, n), raw_track(unfilled, n)) for n in range(5))
 
 
 def test_layout_is_the_reference_file_s(ours, reference):
