@@ -6,9 +6,9 @@ import re
 import numpy as np
 import pytest
 
-from stemsep.audio.decode.source import looks_like_audio
+from stemsep.audio.decode.source import looks_like_audio, open_source
 from stemsep.audio.tags import Tags, read_tags
-from stemsep.errors import StemsepError
+from stemsep.errors import BadInput
 from tests.support import audio_files as files
 from tests.support.decoding import decode, decode_healthy
 
@@ -17,7 +17,7 @@ SONG = files.music(6 * RATE + 7, RATE)
 
 
 def refusal(path):
-    with pytest.raises(StemsepError) as caught:
+    with pytest.raises(BadInput) as caught:
         decode(path)
     assert str(caught.value).startswith(str(path))
     return str(caught.value).removeprefix(str(path))
@@ -98,6 +98,26 @@ def test_each_cause_is_named(tmp_path):
     assert "24 hours" in refusal(files.write_silent_wav(path, 25 * 3600_000, 1000, 1))
 
 
+@pytest.mark.parametrize("stated", [True, False])
+def test_a_small_flac_that_is_too_long_is_refused_undecoded(tmp_path, monkeypatch, stated):
+    monkeypatch.setattr("stemsep.audio.decode.source.MAX_HOURS", 0.1)
+    path = files.write_pcm(tmp_path / "a", np.zeros((1, 400 * 8000)), 8000, format="FLAC")
+    if not stated:  # as when it was written to a pipe
+        files.overwrite(path, 22, bytes(4))
+    with pytest.raises(BadInput, match="is longer than the limit"):
+        open_source(path)
+
+
+@pytest.mark.parametrize("kind", ["wav", "aiff", "flac", "mp3", "m4a", "ogg", "opus", "wv", "mkv"])
+def test_a_length_is_measured_without_decoding(tmp_path, kind):
+    path = files.write(tmp_path / f"a.{kind}", SONG, RATE)
+    with open_source(path) as source:
+        assert source.measure() == pytest.approx(SONG.shape[1], abs=2048)
+        assert sum(block.shape[1] for block in source.blocks()) >= SONG.shape[1]
+    with contextlib.suppress(BadInput), open_source(files.truncate(path, 0.5)) as source:
+        assert source.measure() < 0.7 * SONG.shape[1]
+
+
 @pytest.mark.parametrize("kind", files.KINDS)
 def test_random_damage_never_ends_in_a_traceback(tmp_path, kind):
     path = files.write(tmp_path / f"a.{kind}", SONG[:, :9000], RATE, metadata={"title": "T"})
@@ -107,5 +127,5 @@ def test_random_damage_never_ends_in_a_traceback(tmp_path, kind):
         data[rng.integers(-600, 600, 6)] = rng.integers(0, 256, 6)
         path.write_bytes(data[: rng.choice([len(data), rng.integers(len(data))])])
         read_tags(path)
-        with contextlib.suppress(StemsepError):
+        with contextlib.suppress(BadInput):
             assert np.isfinite(decode(path)[0]).all()

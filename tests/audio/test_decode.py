@@ -1,7 +1,9 @@
 """Healthy files, however odd, give the right samples and no warning."""
 
 import os
+import shutil
 import struct
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +128,53 @@ def test_itunes_gapless_tags(tmp_path):
     tags.add(id3.COMM(encoding=0, lang="eng", desc="iTunSMPB", text=text))
     tags.save()
     assert snr(SONG, decode_healthy(mp3)) > 20
+
+
+@pytest.mark.parametrize("encoding", range(4))
+@pytest.mark.parametrize("kind", [id3.COMM, id3.TXXX])
+def test_an_itunes_gapless_tag_in_any_encoding_and_place(tmp_path, encoding, kind):
+    song = SONG[:, :44100]
+    path = files.write(tmp_path / "a.mp3", song, options={"write_xing": "0"})
+    tags = id3.ID3(path)
+    text = " 00000000 00000240 0000057c 000000000000AC44"
+    tags.add(id3.TIT2(text="It is written first. " * 4000))
+    tags.add(kind(encoding=encoding, lang="eng", desc="iTunSMPB", text=text))
+    tags.save()
+    assert snr(song, decode_healthy(path)) > 20
+
+
+@pytest.mark.parametrize("frames", [0, 1, 2, 3, 40])
+@pytest.mark.parametrize("replaced", [0, 2])
+def test_junk_soon_after_a_lame_header_moves_nothing(tmp_path, frames, replaced):
+    path = files.write(tmp_path / "a.mp3", SONG, 48000, options={"id3v2_version": "0"})
+    clean, data = decode_healthy(path), path.read_bytes()
+    at = 576 * (1 + frames)  # each frame has 576 bytes at 192 kbit/s
+    path.write_bytes(data[:at] + b"junk" * 288 + data[at + 576 * replaced :])
+    samples, _, (warning,) = decode(path)
+    assert "is damaged" in warning
+    assert snr(clean[:, -20000:], samples[:, clean.shape[1] - 20000 :]) > 60
+
+
+def ffmpeg(*options):
+    return "ffmpeg", "-i", "in.wav", "-strict", "-2", *options
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("mpcenc", "in.wav"), *(ffmpeg("-f", each) for each in ("truehd", "mlp", "rm", "voc", "mxf"))],
+    ids=lambda command: command[-1],
+)
+def test_rarer_formats(tmp_path, command):
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    files.write_pcm(tmp_path / "in.wav", SONG[:, :48000], 48000)
+    picture = ("-f", "lavfi", "-i", "color=d=1") if "mxf" in command else ()
+    command = command[0], *picture, *command[1:], "a.mpc"
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    samples = decode_healthy(tmp_path / "a.mpc")
+    assert looks_like_audio(tmp_path / "a.mpc")
+    assert samples.shape[1] == pytest.approx(48000, abs=2400)
+    assert samples.std() == pytest.approx(SONG[:, :48000].std(), rel=0.1)
 
 
 @pytest.mark.parametrize("kind", ["wav", "flac", "m4a", "ac3", "opus"])

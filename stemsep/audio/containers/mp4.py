@@ -23,10 +23,6 @@ class Box:
     end: int
 
 
-def is_mp4(head: bytes) -> bool:
-    return head[4:8] in (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip") and head[:1] < b" "
-
-
 def children(file: BinaryIO, parent: Box | None = None) -> Iterator[Box]:
     """The boxes in `parent`, or those at the top of the file."""
     position, end = (parent.body, parent.end) if parent else (0, file.seek(0, os.SEEK_END))

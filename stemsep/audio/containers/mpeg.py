@@ -151,16 +151,18 @@ def before_trailing_tags(file: BinaryIO) -> int:
 
 
 def _starts_run(data: bytes, position: int, *, alone: bool) -> bool:
-    """A shorter run counts if it reaches the end; a single frame only with no junk before it."""
+    """A header frame needs no run. A short run counts at the end, or with no junk before it."""
     first = parse_frame(data[position : position + 4])
     if first is None:
         return False
+    if parse_info(data[position : position + first.size]):
+        return True
     for count in range(_RUN):
         if position + 4 > len(data):
             return count >= 2 or (alone and position == len(data))
         frame = parse_frame(data[position : position + 4])
         if frame is None or (frame.layer, frame.sample_rate) != (first.layer, first.sample_rate):
-            return False
+            return alone and count >= 2
         position += frame.size
     return True
 

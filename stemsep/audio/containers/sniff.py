@@ -30,6 +30,20 @@ _SIGNATURES = {
     "ac3": rb"\x0b\x77...[\0-\x57]",
     "eac3": rb"\x0b\x77...[\x58-\x87]",
     "dts": rb"\x7f\xfe\x80\x01",
+    "dtshd": rb"DTSHDHDR",
+    "truehd": rb"....\xf8\x72\x6f\xba",
+    "mlp": rb"....\xf8\x72\x6f\xbb",
+    "mpc": rb"MP\+[\x07\x17]",
+    "mpc8": rb"MPCK",
+    "tak": rb"tBaK",
+    "shn": rb"ajkg",
+    "iff": rb"FRM8.{8}DSD |FORM....(8SVX|16SV)",
+    "oma": rb"ea3\x03|EA3.\0\x60",
+    "rm": rb"\.RMF\0|\.ra\xfd",
+    "amr": rb"#!AMR(-WB)?\n",
+    "voc": rb"Creative Voice File",
+    "qoa": rb"qoaf",
+    "mxf": rb"\x06\x0e\x2b\x34\x02\x05\x01\x01",
 }
 DEMUXERS = (*_SIGNATURES, "aac")
 _HEAD = 1 << 14

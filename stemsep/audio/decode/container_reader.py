@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any, BinaryIO
 
 import av
@@ -17,6 +19,7 @@ from stemsep.audio.decode.timestamps import Clock
 from stemsep.audio.encode.pcm import SampleDepth
 
 _COUNTED = ("flac", "ape", "wv", "tta", "caf")  # their headers hold the exact number of frames
+_JUMPING_CLOCKS = ("mpeg", "mpegts", "flv")
 _ASF_DRM = (
     bytes.fromhex("fbb3112223bdd211b4b700a0c955fc6e"),
     bytes.fromhex("14e68a292226174cb935dae07ee9289c"),
@@ -46,8 +49,9 @@ class ContainerReader:
         self._demuxer = demuxer
         self._extent = lengths.measure(plain, demuxer)
         is_stem_file = demuxer == "mov" and mp4.has_stem_box(plain)
+        self._view = partial(sniff.view, file, start, self._extent.patches)
         try:
-            self._container = open_container(sniff.view(file, start, self._extent.patches), demuxer)
+            self._container = open_container(self._view(), demuxer)
         except (av.FFmpegError, UnicodeError) as error:
             state = "is cut short" if self._extent.cut_short else "is damaged"
             raise Unreadable(f"{state}, and its header cannot be read") from error
@@ -68,7 +72,11 @@ class ContainerReader:
         frames = self._stated and max(0, self._stated - self.delay)
         codec = decoder.codec.canonical_name
         self.info = SourceInfo(
-            self._rate, decoder.channels, frames or None, _depth(self._stream), codec
+            self._rate,
+            decoder.channels,
+            frames or self.measure() or None,
+            _depth(self._stream),
+            codec,
         )
 
     def pieces(self) -> Iterator[av.AudioFrame | Damage]:
@@ -102,6 +110,20 @@ class ContainerReader:
         excess = self._count - (self._extent.frames or self._exact_frames())
         is_padded = self._demuxer == "mov" or self._extent.frames
         return Ending(padding=excess if is_padded and 0 < excess < MAX_PADDING else 0)
+
+    def measure(self) -> int:
+        per_tick = (self._stream.time_base or 1) * self._rate
+        origin = self._stream.start_time or 0
+        stated = self._demuxer != "flac" and self._stated  # FLAC seeks best past its end
+        near_end = max(0, (stated or 1 << 40) - self._rate) // per_tick
+        for skipped in () if self._demuxer in _JUMPING_CLOCKS else (near_end, 0):
+            with suppress(av.FFmpegError), open_container(self._view(), self._demuxer) as other:
+                stream = other.streams[self._stream.index]
+                if skipped:
+                    other.seek(min(origin + skipped, 1 << 62), stream=stream)
+                ends = ((each.pts or 0) + (each.duration or 0) for each in other.demux(stream))
+                return max(0, round((max(ends, default=0) - origin) * per_tick))
+        return 0
 
     def close(self) -> None:
         self._container.close()

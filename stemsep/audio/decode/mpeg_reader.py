@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from copy import copy
 from typing import BinaryIO
 
 import av
 
 from stemsep.audio.containers import mpeg
 from stemsep.audio.decode.reader import MAX_PADDING, Damage, Ending, SourceInfo
+from stemsep.audio.tags.readers import itunes_gapless
 
 _HARMLESS_TAIL = 4096  # bytes; taggers leave scraps after the last frame
-_TAG_SEARCH = 1 << 16
-_ITUNES_GAPLESS = re.compile(rb"iTunSMPB\0 ?[0-9A-F]{8} ([0-9A-F]{8}) ([0-9A-F]{8})")
+_ITUNES_GAPLESS = re.compile(r"\s*[0-9A-F]+ ([0-9A-F]+) ([0-9A-F]+)", re.IGNORECASE)
 
 
 class MpegReader:
@@ -26,6 +27,7 @@ class MpegReader:
         self._header = header or mpeg.InfoFrame()
         self._audio_start = self._position = start + (first.size if header else 0)
         self._count = 0  # MPEG frames so far, the damaged ones too
+        self._absent: int | None = None  # of the frames that the header counts
         self._ends_mid_frame = False
         self.delay, self._padding = self._gapless()
         count = self._header.frames or (self._end - self._audio_start) // first.size
@@ -60,6 +62,9 @@ class MpegReader:
         missing = absent * self._first.samples - self._padding + padding
         return Ending(padding, cut_short=True, missing=max(0, missing) or None)
 
+    def measure(self) -> int:
+        return max(0, self._frames_left() * self._first.samples - self.delay - self._padding)
+
     def close(self) -> None:
         pass
 
@@ -84,7 +89,7 @@ class MpegReader:
                 self._position = min(start, self._end)
                 return
             if found > start and not header.startswith((b"TAG", b"APET", b"LYRI", b"ID3")):
-                lost = self._frames_in(found - start) if self._count else 0
+                lost = self._frames_lost(found - start)
                 self._count += lost
                 yield Damage(lost * self._first.samples)
             self._position = found
@@ -96,6 +101,20 @@ class MpegReader:
         here = self._position
         return mpeg.find_frames(self._file, here, here + 1, self._end) == here
 
+    def _frames_left(self) -> int:
+        ahead = copy(self)
+        ahead._absent = -1
+        return sum(isinstance(item, bytes) for item in ahead._walk())
+
+    def _frames_lost(self, junk: int) -> int:
+        """Junk may replace frames or lie between them. The header's count tells which."""
+        if self._absent is None:
+            self._absent = (self._header.frames or 0) - self._count - self._frames_left()
+        if self._absent < 0:  # there is no count, or it is wrong
+            return self._frames_in(junk) if self._count else 0
+        self._absent -= (lost := min(self._absent, self._frames_in(junk)))
+        return lost
+
     def _frames_in(self, size: int) -> int:
         read = self._position - self._audio_start
         return round(size / (read / self._count if self._count else self._first.size))
@@ -104,8 +123,7 @@ class MpegReader:
         if self._header.delay is not None:
             padding = max(0, self._header.padding - mpeg.DECODER_DELAY)
             return self._header.delay + mpeg.DECODER_DELAY, padding
-        self._file.seek(0)
-        if match := _ITUNES_GAPLESS.search(self._file.read(min(self._start, _TAG_SEARCH))):
+        if self._start and (match := _ITUNES_GAPLESS.match(itunes_gapless(self._file))):
             delay, padding = (int(field, 16) for field in match.groups())
             if max(delay, padding) <= MAX_PADDING:
                 return delay + mpeg.DECODER_DELAY, max(0, padding - mpeg.DECODER_DELAY)

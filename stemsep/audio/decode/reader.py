@@ -48,4 +48,7 @@ class Reader(Protocol):
     def ending(self) -> Ending:
         """How the file ended. Valid once `pieces` is exhausted."""
 
+    def measure(self) -> int:
+        """The frames that are really there, found without decoding; 0 if that cannot be done."""
+
     def close(self) -> None: ...

@@ -20,9 +20,9 @@ __all__ = ["AUDIO_SUFFIXES", "Source", "SourceInfo", "looks_like_audio", "open_s
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".caf", ".au"}
-    | {".flac", ".alac", ".ape", ".wv", ".tta", ".dsf"}
+    | {".flac", ".alac", ".ape", ".wv", ".tta", ".tak", ".shn", ".dsf", ".dff", ".mlp", ".thd"}
     | {".mp3", ".mp2", ".m4a", ".m4b", ".m4p", ".aac", ".ogg", ".oga", ".opus", ".wma"}
-    | {".mka", ".weba", ".ac3", ".eac3", ".dts"}
+    | {".mka", ".weba", ".ac3", ".eac3", ".dts", ".mpc", ".spx", ".amr", ".ra", ".oma"}
     | {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".3gp"}
     | {".mpg", ".mpeg", ".vob", ".m2ts", ".mts"}
 )
@@ -42,6 +42,7 @@ class Source:
         self.path = path
         self.info = reader.info
         self.warnings: list[str] = []
+        self.measure = reader.measure  # call it before `blocks`
         self._reader = reader
         self._resources = resources
         self._damage: list[tuple[float, int]] = []  # the second at which it starts, and frames
@@ -116,7 +117,7 @@ def open_source(path: Path) -> Source:
             raise Unreadable("is empty (0 bytes); copy or download it again")
         reader = _choose_reader(resources.enter_context(path.open("rb")))
         resources.callback(reader.close)
-        _check_limits(reader.info, status.st_size)
+        _check_limits(reader)
         return Source(path, reader, resources.pop_all())
 
 
@@ -167,13 +168,13 @@ def _explained(path: Path) -> Iterator[None]:
         raise BadInput(f"{path} cannot be read: {error.strerror or error}.") from error
 
 
-def _check_limits(info: SourceInfo, file_size: int) -> None:
+def _check_limits(reader: Reader) -> None:
+    info = reader.info
     _check_rate(info.sample_rate)
     if info.channels > MAX_CHANNELS:
         raise Unreadable(f"has {info.channels} channels, and the limit is {MAX_CHANNELS}")
-    # A header may lie, so it is believed only if the file is big enough, at 8 kbit/s.
-    seconds = (info.frames or 0) / info.sample_rate
-    _check_duration(min(seconds, file_size / 1000))
+    if (info.frames or 0) / info.sample_rate > MAX_HOURS * 3600:  # a header may lie
+        _check_duration(reader.measure() / info.sample_rate)
 
 
 def _check_rate(rate: int) -> None:

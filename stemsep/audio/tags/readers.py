@@ -40,6 +40,14 @@ def blocks(path: Path, lose: Callable[[str], None]) -> list[list[Item]]:
     return found
 
 
+def itunes_gapless(file: BinaryIO) -> str:
+    """The text of iTunSMPB in the file's ID3 tag, if it has one."""
+    file.seek(0)
+    with suppress(*_DAMAGED):
+        return next((str(text) for name, text in _id3(file) if "iTunSMPB" in str(name)), "")
+    return ""
+
+
 def _id3(file: BinaryIO) -> Iterator[Item]:
     tags: Any = id3.ID3(file, known_frames=_FRAMES, translate=False, load_v1=False)
     years = tags.getall("TYER")
