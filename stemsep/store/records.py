@@ -5,15 +5,25 @@ records still hold when the folder comes back under another mount point.
 """
 
 import json
+import logging
+import math
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
 
 from stemsep.errors import DiskError
 from stemsep.store.fingerprint import Fingerprint
+from stemsep.system.notices import notices
 from stemsep.system.paths import data_dir
 from stemsep.system.spelling import fold
+
+log = logging.getLogger(__name__)
 
 VERSION = 1
 _SCHEMA = f"""
@@ -26,6 +36,17 @@ _SCHEMA = f"""
     PRAGMA user_version = {VERSION};
     COMMIT;
 """
+_INSERT = "INSERT OR REPLACE INTO outputs VALUES (?,?,?,?,?)"
+_COLUMNS = """
+    CAST(path AS BLOB), CAST(audio AS BLOB), CAST(name AS BLOB), CAST(source AS BLOB),
+    CAST(record AS BLOB) FROM outputs
+"""
+_DAMAGED = (
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_ERROR,  # such as a column that has lost its name
+    sqlite3.SQLITE_READONLY_DBMOVED,  # another run has set it aside
+)
 
 
 @dataclass(frozen=True)
@@ -39,44 +60,111 @@ class Record:
 
 
 class Records:
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    """What is damaged is set aside, with a notice. No file is then replaced on its word."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._database: sqlite3.Connection | None = None
+        self._identity = 0  # of the file that is open
 
     def named(self, names: Iterable[str]) -> list[list[Record]]:
         """For each name: the files that have it, in any case and output folder, newest first."""
         keys = [_key(fold(name)) for name in names]
-        query = f"SELECT name, record FROM outputs WHERE name IN ({','.join('?' * len(keys))})"
-        rows = self._database.execute(f"{query} ORDER BY rowid DESC", keys).fetchall()
-        return [[_record(text) for name, text in rows if name == key] for key in keys]
+        rows = self._select(f"WHERE name IN ({','.join('?' * len(keys))})", keys)
+        return [[record for name, record in rows if name == key] for key in keys]
+
+    def all(self) -> list[Record]:
+        """Newest first."""
+        return [record for _, record in self._select("", [])]
 
     def has_output(self, real_path: str) -> bool:
-        return self._any("SELECT 1 FROM outputs WHERE path = ?", real_path)
+        return bool(self._run("SELECT 1 FROM outputs WHERE path = ? LIMIT 1", [_key(real_path)]))
 
     def has_source(self, real_path: str) -> bool:
-        return self._any("SELECT 1 FROM outputs WHERE source = ?", real_path)
+        return bool(self._run("SELECT 1 FROM outputs WHERE source = ? LIMIT 1", [_key(real_path)]))
 
     def add(self, records: Iterable[Record]) -> None:
         """Durably, and beside what is known of the files that these will replace."""
-        rows = (
-            (
-                _key(each.file.path),
-                each.file.audio,
-                _key(fold(each.name)),
-                _key(each.source.path),
-                json.dumps(asdict(each)),
-            )
-            for each in records
-        )
-        with self._database:
-            self._database.executemany("INSERT OR REPLACE INTO outputs VALUES (?,?,?,?,?)", rows)
+        self._run(_INSERT, *map(_row, records))
 
     def forget_replaced(self, records: Iterable[Record]) -> None:
         rows = ((_key(each.file.path), each.file.audio) for each in records)
-        with self._database:
-            self._database.executemany("DELETE FROM outputs WHERE path = ? AND audio != ?", rows)
+        self._run("DELETE FROM outputs WHERE path = ? AND audio != ?", *rows)
 
-    def _any(self, query: str, path: str) -> bool:
-        return self._database.execute(query, [_key(path)]).fetchone() is not None
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+            self._database = None
+
+    def _select(self, where: str, keys: list[bytes]) -> list[tuple[bytes, Record]]:
+        found = []
+        for rowid, *row in self._run(f"SELECT rowid, {_COLUMNS} {where} ORDER BY rowid DESC", keys):
+            if (record := _record(row)) is None:
+                record = _remains(row)
+                log.info("A damaged record: %r", row)
+                notices.warning(
+                    "The record of %s in %s was damaged, and is set aside; its track counts as "
+                    "unfinished.",
+                    record.file.path,
+                    self._path,
+                )
+                self._run("DELETE FROM outputs WHERE rowid = ?", [rowid])
+                self.add([record])
+            found.append((row[2], record))
+        return found
+
+    def _run(self, statement: str, *rows: Sequence[object]) -> list[Any]:
+        """Once for each row of values, in one transaction."""
+        try:
+            return self._execute(statement, rows)
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            if _code(error) not in _DAMAGED:
+                raise
+            log.info("The records are damaged", exc_info=True)
+        self.close()
+        with FileLock(f"{self._path}.lock"):
+            if _identity(self._path) == self._identity:  # or another run was first
+                self._start_anew()
+        return self._execute(statement, rows)
+
+    def _execute(self, statement: str, rows: Iterable[Sequence[object]]) -> list[Any]:
+        with self._connected() as database:
+            return [found for row in rows for found in database.execute(statement, row)]
+
+    def _connected(self) -> sqlite3.Connection:
+        if self._database is None:
+            self._database = sqlite3.connect(self._path, timeout=60)
+            self._identity = _identity(self._path)
+            (version,) = self._database.execute("PRAGMA user_version").fetchone()
+            if version > VERSION:
+                raise DiskError(
+                    f"{self._path} has version {version}, and this stemsep reads version "
+                    f"{VERSION}; update stemsep."
+                )
+            if version < VERSION:
+                self._database.executescript(_SCHEMA)
+        return self._database
+
+    def _start_anew(self) -> None:
+        """With the rows that can still be read, from either end up to the damage."""
+        rows = {}
+        for order in ("ASC", "DESC"):
+            with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(self._path)) as old:
+                for rowid, *row in old.execute(f"SELECT rowid, {_COLUMNS} ORDER BY rowid {order}"):
+                    rows[rowid] = _row(_record(row) or _remains(row))
+        names = (self._path.with_name(f"outputs.damaged-{n}.sqlite3") for n in count(1))
+        aside = next(name for name in names if not name.exists())
+        try:
+            self._path.rename(aside)
+        except OSError as error:
+            raise DiskError(f"{self._path} is damaged; move it away to start anew.") from error
+        self._execute(_INSERT, (rows[rowid] for rowid in sorted(rows)))
+        notices.warning(
+            "The list of finished tracks was damaged, and is set aside as %s; %d records were "
+            "saved. Stems that have lost theirs stay as they are, unless you use --force.",
+            aside,
+            len(rows),
+        )
 
 
 @contextmanager
@@ -90,27 +178,49 @@ def open_records() -> Iterator[Records]:
             f"Cannot make {path.parent}: {error.strerror}; move it with STEMSEP_DATA_DIR."
         ) from error
     try:
-        with closing(sqlite3.connect(path, timeout=60)) as database:
-            (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version > VERSION:
-                raise DiskError(
-                    f"{path} has version {version}, and this stemsep reads version {VERSION}; "
-                    "update stemsep."
-                )
-            if version == 0:
-                database.executescript(_SCHEMA)
-            yield Records(database)
+        with closing(Records(path)) as records:
+            yield records
     except sqlite3.Error as error:
-        damaged = error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-        remedy = "; move it away to start a new one" if damaged else ""
-        raise DiskError(
-            f"Cannot use the list of finished tracks {path}: {error}{remedy}."
-        ) from error
+        raise DiskError(f"Cannot use the list of finished tracks {path}: {error}.") from error
 
 
-def _record(text: str) -> Record:
-    values = json.loads(text)
-    return Record(**values | {part: Fingerprint(**values[part]) for part in ("file", "source")})
+def _row(record: Record) -> tuple[bytes, str, bytes, bytes, str]:
+    file, name, source = map(_key, (record.file.path, fold(record.name), record.source.path))
+    return file, record.file.audio, name, source, json.dumps(asdict(record))
+
+
+def _record(row: Sequence[bytes | None]) -> Record | None:
+    """None if it is damaged."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        values = json.loads(row[4] or "")
+        file, source = Fingerprint(**values["file"]), Fingerprint(**values["source"])
+        record = Record(**values | {"file": file, "source": source})
+        texts = record.name, record.recipe, *vars(file).values(), *vars(source).values()
+        is_text = "\0" not in "".join(texts) and all(isinstance(w, str) for w in record.warnings)
+        agrees = (_key(file.path), _key(file.audio)) == (row[0], row[1])
+        if is_text and agrees and 0 < record.gain < math.inf:
+            return record
+    return None
+
+
+def _remains(row: Sequence[bytes | None]) -> Record:
+    """From the columns alone. The file still counts as ours if its audio has the digest."""
+    path, audio, name, source = (
+        (each or b"").decode(errors="replace").replace("\0", "?") for each in row[:4]
+    )
+    return Record(name, Fingerprint(path, "", audio), Fingerprint(source, "", ""), "", 1.0, [])
+
+
+def _code(error: Exception) -> int:
+    """SQLite's code. An error without one comes from reading text that is no text."""
+    code: int = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+    return code if code == sqlite3.SQLITE_READONLY_DBMOVED else code & 0xFF
+
+
+def _identity(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_ino
+    return -1
 
 
 def _key(text: str) -> bytes:

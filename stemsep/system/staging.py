@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from stemsep.errors import raise_if_cancelled
 from stemsep.system.locks import POLL
 from stemsep.system.paths import data_dir
 
+_NOTE_LIFE = 366 * 86400  # seconds for which a drive with a partial file may stay away
+
 
 @contextmanager
 def publishing(paths: Mapping[str, Path]) -> Iterator[dict[str, Path]]:
@@ -23,33 +26,34 @@ def publishing(paths: Mapping[str, Path]) -> Iterator[dict[str, Path]]:
 
 @contextmanager
 def claimed(paths: Iterable[Path], cancel: Event | None = None) -> Iterator[None]:
-    """Waits until no other thread or run is writing these paths, and keeps them for this one.
-
-    Each claim is a lock and a note of its path, from which `sweep` finds what a killed run left.
-    """
+    """Waits until no other thread or run is writing these paths, and keeps them for this one."""
     _claims().mkdir(parents=True, exist_ok=True)
-    real_paths = [os.path.realpath(path.parent) + os.sep + path.name for path in paths]
     with ExitStack() as stack:
-        for key, path in sorted({_key(path): path for path in real_paths}.items()):
-            note = _claims() / f"{key}.path"
+        for note in sorted({_note(_real(path)) for path in paths}):
             while not _take(note, stack, POLL):
                 raise_if_cancelled(cancel)
-            note.write_bytes(os.fsencode(path))
         yield
 
 
 @contextmanager
 def staged(paths: Mapping[str, Path]) -> Iterator[dict[str, Path]]:
-    """`publishing`, for paths that are claimed. A name removed from the result is not renamed."""
+    """`publishing`, for paths that are claimed. A name removed from the result is not renamed.
+
+    Each temporary file has a note, from which `sweep` finds it after a kill or a pulled drive.
+    """
     new_folders = {
         parent for path in paths.values() for parent in path.parents if not parent.exists()
     }
     partial = {name: _partial(path) for name, path in paths.items()}
+    notes = []
     try:
-        for path in partial.values():
+        for name, path in paths.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)
-            path.touch()
+            notes.append(_note(real := _real(path)))
+            is_drive = os.path.ismount(real.parent)
+            notes[-1].write_bytes(os.fsencode(real) + b"\0" * is_drive)
+            partial[name].unlink(missing_ok=True)
+            partial[name].touch()
         yield partial
         for path in partial.values():
             with path.open("r+b") as file:
@@ -59,20 +63,31 @@ def staged(paths: Mapping[str, Path]) -> Iterator[dict[str, Path]]:
         for folder in {path.parent for path in paths.values()}:
             _flush_names(folder)
     finally:
-        for path in paths.values():
-            _remove(_partial(path))
+        for note in notes:
+            _clear(note)
         for folder in sorted(new_folders, reverse=True):
             with suppress(OSError):
                 folder.rmdir()  # only if nothing came of it
 
 
 def sweep() -> None:
-    """Remove the partial files of runs that were killed."""
-    for lock in list(_claims().glob("*.lock")):
-        note = lock.with_suffix(".path")
+    """Remove the partial files of runs that were killed, or that lost their drive."""
+    for note in {each.with_suffix(".path") for each in _claims().glob("*")}:
         with suppress(OSError), ExitStack() as stack:
             if _take(note, stack, 0):
-                _partial(Path(os.fsdecode(note.read_bytes()))).unlink()
+                _clear(note)
+                if time.time() - note.stat().st_mtime > _NOTE_LIFE:
+                    note.unlink()
+
+
+def _clear(note: Path) -> None:
+    """Removes a partial file, and then its note. The note stays while the folder is away."""
+    with suppress(OSError):
+        name, is_drive, _ = os.fsdecode(note.read_bytes()).partition("\0")
+        path = Path(name)
+        if os.path.ismount(path.parent) if is_drive else path.parent.is_dir():
+            _partial(path).unlink(missing_ok=True)
+            note.unlink()
 
 
 def _take(note: Path, stack: ExitStack, timeout: float) -> bool:
@@ -86,7 +101,6 @@ def _take(note: Path, stack: ExitStack, timeout: float) -> bool:
         stack.callback(_remove, lock)
     stack.enter_context(held)
     stack.callback(_remove, lock)
-    stack.callback(_remove, note)
     return True
 
 
@@ -107,6 +121,14 @@ def _remove(path: Path) -> None:
 
 def _claims() -> Path:
     return data_dir() / "claims"
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def _note(real_path: Path) -> Path:
+    return _claims() / f"{_key(str(real_path))}.path"
 
 
 def _partial(path: Path) -> Path:
