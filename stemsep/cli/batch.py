@@ -67,7 +67,7 @@ class Run:
 
     def preview(self, tracks: Sequence[Track]) -> list[Result]:
         """Show the plan, and return the results that are known without running it."""
-        steps = [dry_run(step) if isinstance(step, Job) else step for step in self.plan(tracks)]
+        steps = interruptible(partial(dry_run, self.plan(tracks)))
         for step in steps:
             tell.print_step(step, self.as_json)
         jobs = [step for step in steps if isinstance(step, Job)]

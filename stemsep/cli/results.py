@@ -68,7 +68,9 @@ def print_step(step: Job | Result, as_json: bool) -> None:
 
 
 def _naming(source: Path, message: str) -> str:
-    return message if str(source) in message else f"{source}: {message}"
+    # A path has one slash where a playlist's web address has two.
+    is_named = str(source) in message or (source.parts[:1] and f"{source.parts[0]}//" in message)
+    return message if is_named else f"{source}: {message}"
 
 
 def _where(outputs: Mapping[str, Path]) -> str:

@@ -3,17 +3,19 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from threading import Event
 
+from stemsep.audio.decode.source import open_source
 from stemsep.engine.models import Models, select_networks
 from stemsep.errors import BadInput, StemsepError, raise_if_cancelled
 from stemsep.jobs.inputs.tracks import Track
-from stemsep.jobs.job import Job, Result
+from stemsep.jobs.job import Job, RenderTask, Result
 from stemsep.jobs.naming import Template, marks
 from stemsep.jobs.outputs.formats import already_separated, exporter_for
 from stemsep.jobs.resume import ExistingFiles
+from stemsep.jobs.separation import check_header
 from stemsep.progress import Watcher
 from stemsep.settings.file import Settings
-from stemsep.store.fingerprint import fingerprint_source, stamp
 from stemsep.store.records import Record, Records, open_records
 from stemsep.system.spelling import fold
 from stemsep_models import Model
@@ -69,19 +71,24 @@ def plan_track(
     return step
 
 
-def dry_run(job: Job) -> Step:
-    """The job's result, if running it would skip or refuse it; otherwise the job."""
-    if stamp(job.source) and not any(stamp(f"{job.folder}/{name}") for name in job.names.values()):
-        return job
+def dry_run(steps: Sequence[Step], cancel: Event | None = None) -> list[Step]:
+    """The plan, with its result in place of each job that would be skipped or refused."""
     with open_records() as records:
-        existing = ExistingFiles(job, records, None)
-        try:
-            if not job.force and (finished := existing.finished(read=True)):
-                return existing.skipped(finished)
-            existing.check_replaceable()
-            fingerprint_source(job.source)
-        except StemsepError as error:
-            return Result(input=job.source, status="failed", error=str(error))
+        return [_tried(step, records, cancel) if isinstance(step, Job) else step for step in steps]
+
+
+def _tried(job: Job, records: Records, cancel: Event | None) -> Step:
+    raise_if_cancelled(cancel)
+    existing = ExistingFiles(job, records, cancel)
+    try:
+        if not job.force and (finished := existing.finished(read=True)):
+            return existing.skipped(finished)
+        existing.check_replaceable()
+        with open_source(job.source) as source:
+            task = RenderTask(source=job.source, output=job.output)
+            check_header(source, task, exporter_for(job.output))
+    except StemsepError as error:
+        return Result(input=job.source, status="failed", error=str(error))
     return job
 
 

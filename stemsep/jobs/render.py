@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from stemsep.audio.tags import read_tags
 from stemsep.engine.engine import Engine
 from stemsep.jobs.job import Rendered, RenderTask
 from stemsep.jobs.outputs.formats import exporter_for
@@ -30,10 +31,12 @@ def render(
             analysis, tags = analyze_separated(stems, task, watcher)
             task = replace(task, known_tags=tags)
         room = exporter.write(stems, task, paths, watcher)
+    lost_tags: list[str] = []
+    read_tags(task.source, warn=lost_tags.append)
     return Rendered(
         digests={stem: audio_digest(path, watcher.cancel) for stem, path in paths.items()},
         gain=room.gain,
         backends=stems.backends,
-        warnings=[*stems.warnings, *room.warnings],
+        warnings=[*stems.warnings, *room.warnings, *lost_tags],
         analysis=analysis,
     )

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stemsep.audio.decode.source import open_source
+from stemsep.audio.decode.source import Source, open_source
 from stemsep.audio.encode.pcm import SampleDepth
 from stemsep.engine.engine import Engine, Request
 from stemsep.engine.mix import Level, Mix
 from stemsep.engine.models import select_networks
+from stemsep.errors import BadInput
 from stemsep.jobs.job import Job, RenderTask
 from stemsep.progress import Watcher
 from stemsep.store import stem_cache
@@ -68,6 +69,14 @@ def kept_name(job: Job, source: Fingerprint, exporter: "Exporter", model: Model)
     return _hashed([*recipe, list(parts)])
 
 
+def check_header(source: Source, task: RenderTask, exporter: "Exporter") -> None:
+    """Refuses, without decoding it, a track that is too long for the format."""
+    try:
+        exporter.check_length(task, source.info, source.info.frames or 0)
+    except BadInput:  # a header may lie
+        exporter.check_length(task, source.info, source.measure())
+
+
 def _hashed(recipe: list[object]) -> str:
     return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:24]
 
@@ -93,6 +102,7 @@ def _separate(
 
     # The whole file is decoded first: a model may normalise a track by the level of all of it.
     with open_source(task.source) as source:
+        check_header(source, task, exporter)
         rate = source.info.sample_rate
 
         def measured() -> Iterator[Samples]:

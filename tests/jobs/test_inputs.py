@@ -1,3 +1,5 @@
+import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -5,7 +7,8 @@ import pytest
 
 from stemsep.jobs.inputs.tracks import find_tracks
 from tests.support.audio_files import JPEG
-from tests.support.tracks import statuses, track
+from tests.support.command import stemsep
+from tests.support.tracks import contents, statuses, track
 
 SONGS = ["music/Zoë/Déjà vu.mp3", "music/100% #1.flac"]
 
@@ -78,3 +81,74 @@ def test_what_a_playlist_lacks_is_named_and_the_rest_goes_on(run):
     assert results[0].error.startswith("gone.mp3, listed in set.m3u, is not a file")
     assert results[1].error.startswith("D:\\Music\\x.mp3, listed")
     assert "none.m3u cannot be read" in results[4].error
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "move"),
+    [
+        ("lib", "lib2", os.rename),
+        ("lib", "lib2", lambda old, new: shutil.copytree(old, new, copy_function=shutil.copy)),
+        ("lib/House", "lib/Techno", os.rename),
+    ],
+    ids=["moved", "copied", "subfolder"],
+)
+def test_our_own_outputs_are_no_inputs_after_a_move(run, pass_through, old, new, move):
+    choices = {"filename": "../{track} ({stem}).{ext}"}
+    track("lib/House/a.wav")
+    run("lib", out="lib", **choices)
+    move(old, new)
+    folder = Path(new).parts[0]
+    before = contents(folder)
+    assert statuses(run(folder, out=folder, **choices)) == ["skipped"]
+    assert (len(before), contents(folder)) == (5, before)
+
+
+def test_a_renamed_stem_is_ours_and_another_file_with_a_stem_s_name_is_not(run, pass_through):
+    (result,) = run(track("a.wav"))
+    track("m/bass.wav", seed=1)
+    result.outputs["vocals"].rename("m/acapella.wav")
+    assert found("m") == ["m/bass.wav"]
+    assert found("m/acapella.wav") == ["m/acapella.wav"]
+
+
+def test_sidecars_are_no_tracks_and_what_is_passed_over_is_counted(pass_through):
+    track("m/a.mp3")
+    for name in ("m/a.mp3.vdjstems", "m/a.1.2.serato-stems"):
+        track("x.mkv").rename(name)
+    for name in ("m/a.jpg", "m/b.JPG", "m/.DS_Store"):
+        Path(name).write_bytes(JPEG)
+    for paths in (["m"], sorted(Path("m").glob("[ab]*"))):
+        run = stemsep(*paths, "--dry-run", "--json")
+        assert [result["input"] for result in run.results] == [str(Path("m/a.mp3"))]
+        assert "Passed over 4 files that are no tracks: 2 .jpg, 1 .serato-stems, 1 .vdj" in run.err
+
+
+def test_musepack_in_a_folder_is_a_track():
+    Path("m").mkdir()
+    for name in ("m/a.mpc", "m/b"):
+        Path(name).write_bytes(b"MPCKSH" + bytes(99))
+    assert found("m") == ["m/a.mpc", "m/b"]
+
+
+@pytest.mark.parametrize("name", ["4×4.wav", "½.wav", "a°.wav", "Ñ.wav", "♥.wav"])  # noqa: RUF001
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_playlist_s_encoding_is_not_guessed(name, encoding):
+    name = name.encode(encoding, "ignore").decode(encoding)
+    Path("set.m3u8").write_bytes(str(track("x.wav").rename(name)).encode(encoding))
+    assert found("set.m3u8") == [name]
+
+
+def test_a_web_address_is_shown_as_it_was_written():
+    Path("set.m3u").write_text("http://radio.example/a//b.mp3")
+    (entry,) = find_tracks([Path("set.m3u")], Path("out"))
+    assert entry.problem.startswith("http://radio.example/a//b.mp3, listed in set.m3u, is a web")
+    run = stemsep("set.m3u", "gone.mp3")
+    assert "http:/r" not in run.err + stemsep("set.m3u", "--dry-run").out
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such files")
+@pytest.mark.parametrize("name", ["x.m3u", "x.mp3", "x"])
+def test_a_pipe_is_refused_without_waiting(name):
+    os.mkfifo(name)
+    run = stemsep(name, "--filename", "{title}/{stem}.{ext}")
+    assert (run.status, f"{name} is not a file" in run.err) == (1, True)

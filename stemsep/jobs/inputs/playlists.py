@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from stemsep.errors import BadInput
 from stemsep.system.spelling import Speller
 from stemsep.system.text import read_text
 
@@ -13,23 +12,20 @@ PLAYLIST_SUFFIXES = (".m3u", ".m3u8")
 _FILE_URL = re.compile(r"file:(//localhost|//(?=/)|//(?=[A-Z]:))?(/(?=[A-Z]:))?", re.IGNORECASE)
 
 
-def read_playlist(playlist: Path) -> list[Path]:
-    """Its entries in order. One that cannot be found is given as it was written."""
-    text = read_text(playlist)
-    if "\0" in text:
-        raise BadInput(f"{playlist} is not an M3U playlist.")
-    lines = (line.strip().strip("\ufeff\x1a") for line in text.split("\n"))
+def read_playlist(playlist: Path) -> list[Path | str]:
+    """Its entries in order, web addresses as text. One not found stays as it was written."""
+    lines = (line.strip().strip("\ufeff\x1a") for line in read_text(playlist).split("\n"))
     speller = Speller()
     return [_located(line, playlist.parent, speller) for line in lines if line and line[0] != "#"]
 
 
-def _located(entry: str, folder: Path, speller: Speller) -> Path:
+def _located(entry: str, folder: Path, speller: Speller) -> Path | str:
     if len(entry) > 1 and entry[0] == entry[-1] == '"':
         entry = entry[1:-1]
     if url := _FILE_URL.match(entry):
         entry = unquote(entry[url.end() :], errors="surrogateescape")
-    elif re.match(r"[A-Za-z]{2,}://", entry):
-        return Path(entry)
+    elif re.match(r"[A-Za-z][-+A-Za-z0-9]+://", entry):
+        return entry
     slashed = entry.replace("\\", "/")
     for spelling in (entry, slashed, unquote(slashed), os.path.expanduser(slashed)):  # noqa: PTH111
         if os.path.lexists(path := speller.on_disk(folder / spelling)):

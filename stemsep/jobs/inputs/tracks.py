@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,8 +12,10 @@ from threading import Event
 from stemsep.audio.decode.source import AUDIO_SUFFIXES, looks_like_audio
 from stemsep.audio.tags import Tags
 from stemsep.errors import StemsepError, raise_if_cancelled
+from stemsep.jobs.inputs.own_files import OwnFiles
 from stemsep.jobs.inputs.playlists import PLAYLIST_SUFFIXES, read_playlist
-from stemsep.store.records import Records, open_records
+from stemsep.store.records import open_records
+from stemsep.system.notices import notices
 from stemsep.system.spelling import fold
 from stemsep_models import CATALOG
 
@@ -23,6 +25,7 @@ _SYSTEM_FOLDER = re.compile(
     re.IGNORECASE,
 )
 _IMAGES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp")
+_SIDECARS = (".vdjstems", ".serato-stems", ".stems")  # DJ programs' stems of the track beside them
 # Copies in progress hold audio too. The others are just not worth opening.
 _NOT_TRACKS = frozenset(
     {".part", ".partial", ".crdownload", ".download", ".filepart", ".tmp", ".!qb", ".!ut"}
@@ -40,22 +43,51 @@ class Track:
     known_tags: Tags = field(default_factory=Tags)  # from a DJ's collection
 
 
-def find_tracks(paths: Sequence[Path], out: Path, cancel: Event | None = None) -> list[Track]:
-    """Each track once, in the order given. Stems that stemsep wrote, in `out` too, are left out."""
+@dataclass
+class _Search:
+    out: Path
+    own_files: OwnFiles
+    other_kinds: Counter[str] = field(default_factory=Counter)  # files, by their suffix
+    own_stems: int = 0
+
+    def pass_over(self, path: Path) -> None:
+        if not path.name.startswith("."):  # no file manager shows those
+            self.other_kinds[path.suffix.lower() or "without a suffix"] += 1
+
+    def report(self) -> None:
+        if total := self.other_kinds.total():
+            kinds = [f"{count} {kind}" for kind, count in self.other_kinds.most_common(6)]
+            kinds[5:] = ["..."] if kinds[5:] else []
+            files = "file that is no track" if total == 1 else "files that are no tracks"
+            notices.info("Passed over %d %s: %s.", total, files, ", ".join(kinds))
+        if self.own_stems:
+            files = "file" if self.own_stems == 1 else "files"
+            notices.info("Passed over %d %s that stemsep wrote.", self.own_stems, files)
+
+
+def find_tracks(
+    paths: Sequence[Path], out: Path, cancel: Event | None = None, quiet: bool = False
+) -> list[Track]:
+    """Each track once, in the order given. Unless `quiet`, a notice counts what is passed over."""
     found: dict[str, Track] = {}
     with open_records() as records:
+        search = _Search(out, OwnFiles(records, out, cancel))
         for path in paths:
             if len(paths) > 1 and _is_clutter(path):  # from a shell's `Album/*`
+                search.pass_over(path)
                 continue
-            for real_path, track in _expanded(path, out, records):
+            for real_path, track in _expanded(path, search):
                 raise_if_cancelled(cancel)
                 found.setdefault(real_path, track)
+        records.add(search.own_files.moved)
+    if not quiet:
+        search.report()
     return list(found.values())
 
 
-def _expanded(path: Path, out: Path, records: Records) -> Iterator[tuple[str, Track]]:
+def _expanded(path: Path, search: _Search) -> Iterator[tuple[str, Track]]:
     if os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
-        yield from _walk(path, out, records)
+        yield from _walk(path, search)
     elif path.suffix.lower() in PLAYLIST_SUFFIXES:
         try:
             entries = read_playlist(path)
@@ -63,8 +95,11 @@ def _expanded(path: Path, out: Path, records: Records) -> Iterator[tuple[str, Tr
             yield str(path), Track(path, problem=str(error))
             return
         for entry in entries:
-            if os.path.isdir(entry):  # noqa: PTH112
-                yield from _walk(entry, out, records)
+            if isinstance(entry, str):
+                problem = f"{entry}, listed in {path}, is a web address; download it first."
+                yield entry, Track(Path(entry), problem=problem)
+            elif os.path.isdir(entry):  # noqa: PTH112
+                yield from _walk(entry, search)
             elif os.path.exists(entry):  # noqa: PTH110
                 yield os.path.realpath(entry), Track(entry)
             else:
@@ -84,11 +119,14 @@ def _absence(path: Path) -> str | None:
     return None
 
 
-def _walk(root: Path, out: Path, records: Records) -> Iterator[tuple[str, Track]]:
+def _walk(root: Path, search: _Search) -> Iterator[tuple[str, Track]]:
     """Links come last, so that a file that is reached in two ways keeps its true place."""
     real_root = Path(os.path.realpath(root))
     # A link to a folder above would lead out of the library and around in a loop.
-    seen = {*map(str, real_root.parents), *(os.path.realpath(out / model) for model in CATALOG)}
+    seen = {
+        *map(str, real_root.parents),
+        *(os.path.realpath(search.out / model) for model in CATALOG),
+    }
     seen.discard(str(real_root))
     pending: deque[tuple[Path, tuple[str, ...]]] = deque([(root, ())])
     linked = []
@@ -109,11 +147,13 @@ def _walk(root: Path, out: Path, records: Records) -> Iterator[tuple[str, Track]
             if os.path.isdir(path) if is_link else entry.is_dir():  # noqa: PTH112
                 if not _SYSTEM_FOLDER.fullmatch(entry.name):
                     (pending if is_link else below).append((path, (*subfolder, entry.name)))
-            elif _is_track(path):
+            elif not _is_track(path):
+                search.pass_over(path)
+            else:
                 real_path = os.path.realpath(path) if is_link else str(real_folder / entry.name)
-                if records.has_output(real_path):
-                    continue
-                if is_link:
+                if search.own_files.is_stem(real_path):
+                    search.own_stems += 1
+                elif is_link:
                     linked.append((real_path, Track(path, subfolder)))
                 else:
                     yield real_path, Track(path, subfolder)
@@ -123,7 +163,7 @@ def _walk(root: Path, out: Path, records: Records) -> Iterator[tuple[str, Track]
 
 
 def _is_clutter(path: Path) -> bool:
-    return path.name.startswith("._") or path.suffix.lower() in _IMAGES
+    return path.name.startswith("._") or path.suffix.lower() in (*_IMAGES, *_SIDECARS)
 
 
 def _is_track(path: Path) -> bool:

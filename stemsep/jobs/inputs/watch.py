@@ -12,9 +12,12 @@ from watchdog import events
 from watchdog.observers import Observer
 
 from stemsep.errors import StemsepError
+from stemsep.jobs.inputs.own_files import OwnFiles
 from stemsep.jobs.inputs.tracks import Track, find_tracks
 from stemsep.store.fingerprint import stamp
+from stemsep.store.records import open_records
 from stemsep.system.locks import POLL
+from stemsep.system.notices import notices
 
 SETTLE = 3.0  # seconds for which a file must not change; more than a tick of FAT's clock
 RESCAN = 30.0  # seconds between two looks without an event; network shares send none
@@ -24,24 +27,39 @@ def watch_folder(folder: Path, out: Path, cancel: Event) -> Generator[list[Track
     """First the tracks that are there, then those that come or change, until `cancel` is set."""
     given: dict[Path, str | None] = {}
     seen: dict[Path, str | None] = {}
+    has_looked = False
     with _changes(folder) as changed:
         while not cancel.is_set():
             if not folder.is_dir():
                 raise StemsepError(f"Cannot watch {folder}: there is no such folder.")
             changed.clear()
-            tracks = find_tracks([folder], out)
+            tracks, has_looked = find_tracks([folder], out, None, has_looked), True
             before, seen = seen, {track.path: stamp(track.path) for track in tracks}
             given = {path: was for path, was in given.items() if seen.get(path, "") == was}
             new = [track for track in tracks if track.path not in given and not _empty(track)]
             ready = _closed([each for each in new if before.get(each.path, "") == seen[each.path]])
-            if ready:
-                given |= {track.path: seen[track.path] for track in ready}
+            given |= {track.path: seen[track.path] for track in ready}
+            if ready and (ready := _not_renamed(ready, out)):
                 yield ready
             cancel.wait(SETTLE)
             if not new:
                 for _ in range(round(RESCAN / POLL)):
                     if cancel.is_set() or changed.wait(POLL):
                         break
+
+
+def _not_renamed(tracks: list[Track], out: Path) -> list[Track]:
+    kept = []
+    with open_records() as records:
+        own_files = OwnFiles(records, out, None)
+        for track in tracks:
+            if record := own_files.before_rename(track.path):
+                folder = (out / record.name).parent
+                old = record.source.path
+                notices.info("%s was %s, whose stems stay in %s.", track.path, old, folder)
+            else:
+                kept.append(track)
+    return kept
 
 
 def _empty(track: Track) -> bool:

@@ -14,6 +14,7 @@ from stemsep.audio.encode.pcm import SAMPLE_BYTES, SampleDepth
 from stemsep.audio.tags import Tags, read_tags, write_tags
 from stemsep.errors import raise_if_cancelled
 from stemsep.jobs.job import RenderTask
+from stemsep.jobs.naming import stem_title
 from stemsep.jobs.separation import SeparatedStems
 from stemsep.progress import Watcher
 from stemsep.settings.options import ClipMode, Output
@@ -114,10 +115,6 @@ def source_tags(task: RenderTask) -> Tags:
     """The source's own, and where it lacks one, what the DJ's library says."""
     own = {name: value for name, value in vars(read_tags(task.source)).items() if value}
     return replace(task.known_tags, **own)
-
-
-def stem_title(stem: str) -> str:
-    return "Instrumental" if stem == "no_vocals" else stem.replace("_", " ").capitalize()
 
 
 def headroom(peak: float, encoding: Encoding, clip_mode: ClipMode) -> Headroom:

@@ -56,7 +56,8 @@ def pack(packing: Packing, watcher: Watcher) -> Result:
         warnings += _length_warnings({path: entry.frames(part) for part, path in files.items()})
         is_16_bit = all(source.info.depth == "int16" for source in sources)
         with publishing({STEM_FILE: packing.path}) as staged:
-            tracks, tags = partial(_five_tracks, entry, has_master=MASTER in files), _tags(packing)
+            tracks = partial(_five_tracks, entry, has_master=MASTER in files)
+            tags = _tags(packing, warnings)
             depth: SampleDepth = "int16" if is_16_bit else "int24"
             if packing.output.analyze and not (tags.bpm and tags.key):
                 tags = _analyzed(tags, tracks(), packing.output, watcher)
@@ -148,8 +149,8 @@ def _analyzed(tags: Tags, tracks: Iterator[Samples], output: Output, watcher: Wa
     return found.filled(tags)
 
 
-def _tags(packing: Packing) -> Tags:
+def _tags(packing: Packing, warnings: list[str]) -> Tags:
     if packing.master:
-        return read_tags(packing.master)
-    tags = read_tags(packing.stems[0])
+        return read_tags(packing.master, warn=warnings.append)
+    tags = read_tags(packing.stems[0], warn=warnings.append)
     return replace(tags, title=tags.title and tags.title.removesuffix(" (Drums)"))
