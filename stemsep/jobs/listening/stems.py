@@ -13,7 +13,7 @@ from stemsep.audio.blocks import reblocked
 from stemsep.audio.stem_file.metadata import DEFAULT_LABELS, TRACKS, StemLabel
 from stemsep.audio.stem_file.reader import is_stem_file, open_stem_file
 from stemsep.errors import StemsepError, raise_if_cancelled
-from stemsep.jobs.outputs.audio_files import stem_title
+from stemsep.jobs.naming import stem_title
 from stemsep.store import stem_cache
 from stemsep.store.stems import PEAK_FRAMES, StoreEntry
 from stemsep_models import Samples
