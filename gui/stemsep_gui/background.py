@@ -8,7 +8,7 @@ from functools import partial
 from threading import Event, Lock, Thread
 from typing import Any, TypeVar
 
-from PyQt6.QtCore import QObject
+from PyQt6.QtCore import QObject, pyqtBoundSignal
 
 from stemsep.errors import STOPPING, Cancelled, StemsepError
 from stemsep_gui.look.words import for_the_window
@@ -32,6 +32,8 @@ class Problem:
             cause = for_the_window(str(error))
         elif isinstance(error, OSError) and error.filename:
             cause = f"Cannot use {error.filename}: {error.strerror}."
+        elif isinstance(error, OSError) and error.strerror:
+            cause = f"The system reports a problem: {error.strerror}."
         else:
             cause = f"Something unexpected went wrong, which is worth reporting: {error!r}."
         return cls(cause, "".join(traceback.format_exception(error)), isinstance(error, STOPPING))
@@ -67,6 +69,17 @@ class Task:
             latest, self._latest = self._latest, None
         if latest:
             latest()
+
+
+class LogRelay(logging.Handler):
+    """Hands a logger's messages, from any thread, to a signal."""
+
+    def __init__(self, signal: pyqtBoundSignal) -> None:
+        super().__init__()
+        self._signal = signal
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._signal.emit(for_the_window(record.getMessage()))
 
 
 class Background(QObject):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from PyQt6.QtCore import QByteArray, QSettings, QSize, Qt
+from PyQt6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt
 from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
 from PyQt6.QtWidgets import QFileDialog, QMainWindow, QSplitter, QStackedWidget
 
@@ -106,6 +106,12 @@ class Window(QMainWindow):
             event.accept()
             self.open_paths(_dropped(event))
 
+    def changeEvent(self, event: QEvent | None) -> None:
+        """Whoever comes back from another program may have moved files there."""
+        if event and event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+            self.workspace.missing_files.look()
+        super().changeEvent(event)
+
     def closeEvent(self, event: QCloseEvent | None) -> None:
         background = self.workspace.background
         busy = self.workspace.runner.busy or self._clips.busy or self.gpu.busy
@@ -196,6 +202,7 @@ class Window(QMainWindow):
         workspace.preferences.changed.connect(self._show_page)
         workspace.intake.opened.connect(self._show_opened)
         workspace.background.failed.connect(self.notice.tell_problem)
+        workspace.noticed.connect(self.notice.tell_warning)
         workspace.runner.halted.connect(self.notice.tell_problem)
         workspace.playlists.written.connect(self.notice.tell_playlists)
         self._clips.started.connect(self.notice.tell_busy)
@@ -217,6 +224,8 @@ class Window(QMainWindow):
         track = self.queue.current
         if track or self.deck.track not in self.workspace.model:
             self.deck.show_track(track)
+        if track:
+            self.workspace.analyzer.want([track], first=True)
 
     def _show_opened(self, tracks: list[Track]) -> None:
         self.toolbar.search.clear()

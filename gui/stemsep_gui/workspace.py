@@ -7,7 +7,8 @@ from PyQt6.QtCore import QObject, QTimer
 
 from stemsep.jobs.scheduler import sweep
 from stemsep.store import stem_cache
-from stemsep_gui.background import Background, Problem, Task
+from stemsep.system.notices import notices
+from stemsep_gui.background import Background, LogRelay, Problem, Task
 from stemsep_gui.look.words import counted
 from stemsep_gui.preferences import Preferences
 from stemsep_gui.queue import saved
@@ -16,7 +17,9 @@ from stemsep_gui.queue.intake import Intake
 from stemsep_gui.queue.model import QueueModel
 from stemsep_gui.queue.playlists import Playlists, Request
 from stemsep_gui.queue.track import State, Track
+from stemsep_gui.queue.work.analyzer import Analyzer
 from stemsep_gui.queue.work.engine_loader import EngineLoader
+from stemsep_gui.queue.work.missing_files import MissingFiles
 from stemsep_gui.queue.work.runner import Runner
 from stemsep_gui.signals import Signal
 
@@ -26,6 +29,7 @@ SAVE_AFTER = 500  # milliseconds
 class Workspace(QObject):
     restored = Signal()  # the last session's queue is back
     store_cleared = Signal()
+    noticed = Signal(str)  # something that is no one track's result
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,6 +41,9 @@ class Workspace(QObject):
         self.runner = Runner(self.model, self.engine_loader, self.preferences, self.background)
         self.intake = Intake(self.model, self.preferences, self.background)
         self.playlists = Playlists(self.model, self.background)
+        self.analyzer = Analyzer(self.model, self.preferences, self.background)
+        self.missing_files = MissingFiles(self.model, self.background)
+        self._notices = LogRelay(self.noticed)
         self.listened: Track | None = None  # its stems stay in the store
         self._may_save = False
         self._saving: Task | None = None
@@ -47,8 +54,11 @@ class Workspace(QObject):
         self.runner.warned.connect(self.background.failed)
         self.runner.settled.connect(self._trim_store)
         self.runner.settled.connect(lambda: self.intake.describe())
+        self.runner.settled.connect(lambda track: self.analyzer.want([track]))
+        self.intake.opened.connect(self.analyzer.want)  # Stem files
 
     def start(self) -> None:
+        notices.addHandler(self._notices)
         self.background.run(lambda task: saved.read_queue(), self._restore, self._start_unsaved)
         self.background.run(lambda task: sweep())
         if self.preferences.problem:
@@ -62,6 +72,7 @@ class Workspace(QObject):
     def close(self) -> None:
         """Once the background is idle."""
         self._save_timer.stop()
+        notices.removeHandler(self._notices)
         self.engine_loader.close()
         if self._may_save:
             saved.write_queue(self.model.tracks, self._requests())
@@ -83,6 +94,7 @@ class Workspace(QObject):
 
     def _begin(self) -> None:
         self.intake.describe()
+        self.missing_files.look()
         self.intake.follow_watch_folder()
         self.preferences.changed.connect(self.intake.follow_watch_folder)
         self.preferences.changed.connect(self._trim_store)

@@ -23,7 +23,7 @@ TAG_FIELDS = (
     "track_number",
     "artist_title",
 )
-_FIELDS = (*DEMUCS_FIELDS, "stem_title", *TAG_FIELDS)
+FIELDS = (*DEMUCS_FIELDS, "stem_title", *TAG_FIELDS)
 _STEM_FIELDS = frozenset({"stem", "stem_title"})
 _TITLES = frozenset({"track", "title", "artist_title"})  # a mark goes after one of these
 _NUMBERS = ("bpm", "track_number", "track_total", "rating")
@@ -49,7 +49,7 @@ class Template:
         try:
             self._parts = [_parsed(part) for part in parts]
         except ValueError as error:
-            known = ", ".join(f"{{{name}}}" for name in _FIELDS)
+            known = ", ".join(f"{{{name}}}" for name in FIELDS)
             raise UsageError(
                 f"The file name {text!r} is not valid ({error}); its fields are {known}."
             ) from error
@@ -124,7 +124,7 @@ def _parsed(part: str) -> list[_Piece]:
     pieces = []
     for literal, typed, spec, _ in Formatter().parse(part):
         name = None if typed is None else typed.lower().replace("albumartist", "album_artist")
-        if name is not None and name not in _FIELDS:
+        if name is not None and name not in FIELDS:
             raise ValueError(f"{{{typed}}} is unknown")
         if re.search(r"\d{4}", spec or ""):
             raise ValueError(f"{{{typed}}} is too wide")

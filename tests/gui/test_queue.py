@@ -51,7 +51,7 @@ def test_a_bad_file_fails_alone_with_its_cause_and_can_be_retried(start, song):
 
     user.press("Ctrl+I")
     user.click(user.dialog().copy)
-    assert f"StemsepError: {bad} is a text file" in QApplication.clipboard().text()
+    assert f"BadInput: {bad} is a text file" in QApplication.clipboard().text()
     user.dialog().accept()
 
     song("a.wav", seed=1)

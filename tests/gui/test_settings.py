@@ -1,5 +1,6 @@
 import pytest
 
+from stemsep.audio.tags import Tags, write_tags
 from stemsep.settings.file import load_settings, save_settings, settings_path
 from stemsep_gui.preferences import Preferences
 
@@ -55,3 +56,27 @@ def test_choosing_alac_warns_of_traktor_on_windows(settings):
     assert not dialog.codec_note.isVisible()
     dialog.codec.choose("alac")
     assert dialog.codec_note.isVisible() and "Traktor on Windows" in dialog.codec_note.text()
+
+
+def test_file_names_are_chosen_by_a_live_example(settings, song, out):
+    user, dialog = settings
+    names, source = dialog.names, song()
+    assert names.example.text() == "htdemucs/Track 01/vocals.wav\nTrack 01.stem.mp4"
+    names.pattern.setText("{tilte}.{ext}")
+    dialog.accept()
+    assert "{tilte} is unknown" in names.example.text() and dialog.isVisible()
+    names.style_choice.setCurrentText("Artist - Title (Acapella)")
+    dialog.format.choose("flac")
+    assert names.example.text() == "Artist - Title (Acapella).flac\nArtist - Title.stem.mp4"
+    dialog.accept()
+
+    write_tags(source, Tags(artist="AC/DC", title="Jam"))
+    user.drop(source)
+    user.settle()
+    user.window.menus.export_as["pair"].trigger()
+    user.settle()
+    assert sorted(path.name for path in out.iterdir()) == [
+        "AC_DC - Jam (Acapella).flac",
+        "AC_DC - Jam (Instrumental).flac",
+        "AC_DC - Jam.stem.mp4",
+    ]

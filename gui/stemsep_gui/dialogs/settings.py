@@ -3,11 +3,13 @@
 import sys
 from typing import Any
 
-from PyQt6.QtWidgets import QSpinBox, QStackedWidget, QWidget
+from PyQt6.QtWidgets import QLineEdit, QSpinBox, QStackedWidget, QWidget
 
 from stemsep.errors import StemsepError
+from stemsep.settings.options import PRESETS
 from stemsep_gui.dialogs.common import Dialog
 from stemsep_gui.dialogs.fields import Choice, FolderField, form
+from stemsep_gui.dialogs.file_names import FileNames
 from stemsep_gui.look.controls import STRETCH, Button, Paragraph, Segments, column, frame, row
 from stemsep_gui.look.theme import Ink, font
 from stemsep_gui.preferences import AUDIO_FORMATS, KINDS, Preferences
@@ -25,12 +27,14 @@ _AMD = {"migraphx": "AMD GPU, through MIGraphX", "rocm": "AMD GPU, through ROCm"
 DEVICES = {
     "auto": "Automatic: the fastest that works",
     **(_AMD if sys.platform == "linux" else {}),
+    **({} if sys.platform == "darwin" else {"all": "Every graphics card at once"}),
     "webgpu": "Any GPU, through WebGPU",
     "cpu": "CPU only",
 }
 CODECS = {"aac": "AAC: small", "alac": "ALAC: lossless"}
 DEPTHS = {"source": "Bit depth of the source", "int16": "16 bits", "int24": "24 bits"}
 ALAC_WARNING = "Traktor on Windows is reported not to play ALAC Stem files. Try one first."
+CLUSTER_NOTE = "Anyone who can reach a Dask port can run code there. Use a network that you trust."
 
 
 class SettingsDialog(Dialog):
@@ -55,6 +59,7 @@ class SettingsDialog(Dialog):
         self.lay_out(row(self.tabs, STRETCH), self._stack, column(self.error, buttons))
         for choice in (self.kind, self.codec, self.format, self.quality, self.model):
             choice.currentIndexChanged.connect(self._show_notes)
+        self.names.changed.connect(self._show_notes)
         self._show_notes()
         self._at_first = self._values()
 
@@ -63,6 +68,9 @@ class SettingsDialog(Dialog):
             if (folder := self.watch.value) and not folder.is_dir():
                 self._show_page("Library")
                 raise StemsepError(f"Cannot watch {folder}: there is no such folder.")
+            if self.names.problem and self.names.value != self._at_first["filename"]:
+                self._show_page("Output")
+                raise StemsepError("Mend the pattern of file names first.")
             self._save()
         except StemsepError as error:
             self.error.setText(str(error))
@@ -78,12 +86,14 @@ class SettingsDialog(Dialog):
         self.codec_note = Paragraph(ALAC_WARNING, Ink.ACCENT, font(12))
         self.format = Choice(AUDIO_FORMATS, preferences.audio_format)
         self.bits = Choice(DEPTHS, preferences.stored.get("depth", "source"))
+        self.names = FileNames(choices.output.filename)
         return {
             "Folder": self.out,
             "Make": self.kind,
             "Stem files": _with_note(self.codec, self.codec_note),
             "Other files": self.format,
             "Lossless files": self.bits,
+            "File names": _with_note(self.names, self.names.example),
         }
 
     def _separation(self) -> dict[str, QWidget]:
@@ -92,11 +102,14 @@ class SettingsDialog(Dialog):
         self.model = Choice(MODELS, self._preferences.stored.get("model", ""))
         self.device = Choice(DEVICES, choices.runtime.device)
         self.repo = FolderField(choices.runtime.repo, "None: models are downloaded")
+        self.cluster = QLineEdit(choices.runtime.cluster or "")
+        self.cluster.setPlaceholderText("None: a Dask scheduler, such as tcp://HOST:8786")
         return {
             "Quality": self.quality,
             "Model": self.model,
             "Device": self.device,
             "Model folder": self.repo,
+            "Cluster": _with_note(self.cluster, Paragraph(CLUSTER_NOTE, Ink.FAINT, font(12))),
         }
 
     def _library(self) -> dict[str, QWidget]:
@@ -114,6 +127,10 @@ class SettingsDialog(Dialog):
 
     def _show_notes(self) -> None:
         self.codec_note.setVisible(self.codec.value == "alac")
+        model = self.model.value or next(
+            quality.model for name, quality in PRESETS.items() if name == self.quality.value
+        )
+        self.names.show_example(model, self.format.value, self.kind.value == "separate")
 
     def _save(self) -> None:
         values, preferences = self._values(), self._preferences
@@ -133,10 +150,12 @@ class SettingsDialog(Dialog):
             "out": self.out.value,
             "format": self.format.value,
             "depth": self.bits.value,
+            "filename": self.names.value,
             "codec": self.codec.value,
             "preset": self.quality.value,
             "model": self.model.value or None,
             "device": self.device.value,
+            "cluster": self.cluster.text().strip() or None,
             "repo": self.repo.value,
             "watch_folder": self.watch.value,
         }

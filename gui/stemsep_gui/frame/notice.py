@@ -65,9 +65,12 @@ class Notice(QFrame):
         self.offer.setAccessibleName(label)
         self.offer.show()
 
+    def offers(self, act: Callable[[], object]) -> bool:
+        return self._offered == act and not self.isHidden()
+
     def withdraw(self, act: Callable[[], object]) -> None:
         """Hide the notice, if it still offers this."""
-        if self._offered == act:
+        if self.offers(act):
             self.hide()
 
     def tell_playlists(self, written: Written) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stemsep.audio.decode.source import open_source
 from stemsep.audio.tags import Tags, read_tags
+from stemsep.dj.marks import Marks
 from stemsep.errors import StemsepError, raise_if_cancelled
 from stemsep.progress import Watcher
 
@@ -21,8 +22,10 @@ class About:
     genre: str | None = None  # None until it has been read; the first release did not
 
 
-def read_all(files: Sequence[tuple[Path, Tags]], watcher: Watcher) -> list[About]:
+def read_all(files: Sequence[tuple[Path, Tags]], watcher: Watcher) -> list[tuple[About, Marks]]:
     """The tags beside each path stand in for those that its file lacks."""
+    from stemsep.dj.serato.tags import read_marks
+
     found = []
     for path, known in files:
         raise_if_cancelled(watcher.cancel)
@@ -31,5 +34,6 @@ def read_all(files: Sequence[tuple[Path, Tags]], watcher: Watcher) -> list[About
             seconds = (source.info.frames or 0) / source.info.sample_rate
         title, artist = own.title or known.title or "", own.artist or known.artist or ""
         key, genre = own.key or known.key or "", own.genre or known.genre or ""
-        found.append(About(title, artist, seconds, own.bpm or known.bpm, key, genre))
+        about = About(title, artist, seconds, own.bpm or known.bpm, key, genre)
+        found.append((about, read_marks(path)))
     return found

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from weakref import WeakSet
 
 from PyQt6.QtCore import QObject
 
+from stemsep.dj.marks import Marks
 from stemsep.errors import StemsepError
 from stemsep.jobs.inputs import tracks as inputs
 from stemsep.jobs.inputs.watch import watch_folder
@@ -33,6 +35,7 @@ class Intake(QObject):
         super().__init__()
         self._model, self._preferences, self._background = model, preferences, background
         self._describing = False
+        self._unreadable: WeakSet[Track] = WeakSet()  # rows that keep what was read earlier
         self._watched: tuple[Path, Path] | None = None
         self._watching: Task | None = None
 
@@ -68,28 +71,36 @@ class Intake(QObject):
 
     def describe(self, *, many: bool = False) -> None:
         """Read the tags and lengths that rows still lack: a screenful first, then the rest."""
-        unread = (track for track in self._model.tracks if track.about.seconds is None)
+        unread = filter(self._is_unread, self._model.tracks)
         if self._describing or not (tracks := list(islice(unread, BATCH if many else FEW))):
             return
         read = partial(read_all, [(track.source, track.known_tags) for track in tracks])
 
-        def work(task: Task) -> list[About]:
+        def work(task: Task) -> list[tuple[About, Marks]]:
             watcher = Watcher(cancel=task.cancelled)
             return run_in_child(read, watcher) if len(tracks) > FEW else read(watcher)
 
         self._describing = True
         self._background.run(work, partial(self._described, tracks), partial(self._unread, tracks))
 
-    def _described(self, tracks: list[Track], found: list[About]) -> None:
-        for track, about in zip(tracks, found, strict=True):
-            track.about = about
+    def _is_unread(self, track: Track) -> bool:
+        about = track.about
+        return about.seconds is None or (about.genre is None and track not in self._unreadable)
+
+    def _described(self, tracks: list[Track], found: list[tuple[About, Marks]]) -> None:
+        for track, (about, marks) in zip(tracks, found, strict=True):
+            if about.seconds or track.about.seconds is None:
+                track.about = about
+            else:
+                self._unreadable.add(track)
+            track.marks = Marks(track.marks.grid or marks.grid, track.marks.cues or marks.cues)
         self._describing = False
         self._model.refresh(*tracks)
         self.describe(many=True)
 
     def _unread(self, tracks: list[Track], problem: Problem) -> None:
         self._background.failed.emit(problem)
-        self._described(tracks, [About(seconds=0)] * len(tracks))
+        self._described(tracks, [(About(seconds=0, genre=""), Marks())] * len(tracks))
 
     def _insert(self, rows: list[Track], again: bool) -> list[Track]:
         """A file has one row. With `again`, a row that is there already goes back in line."""

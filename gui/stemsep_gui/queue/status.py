@@ -54,7 +54,8 @@ def product_of(track: Track, preferences: Preferences) -> Product:
     if track.state == State.DONE:
         qualities = [track.stem_file_quality, track.files_quality]
         return Product(_outputs(track), ", ".join(dict.fromkeys(filter(None, qualities))))
-    settings = preferences.for_track(track)
+    started_with = track.started_with if track.state == State.WORKING else None
+    settings = started_with or preferences.for_track(track)
     kind, output = kind_of(settings), settings.output
     format = output.codec if kind == "stem" else output.format
     two = output.two_stems
@@ -64,7 +65,7 @@ def product_of(track: Track, preferences: Preferences) -> Product:
 
 def explanation(track: Track) -> str:
     """What does not fit in the row."""
-    lines = [str(track.source), status_of(track).note]
+    lines = [str(track.source), status_of(track).note, track.analysis_problem]
     if track.state == State.DONE:
         lines.append(_outputs(track))
     if found := track.found:

@@ -1,7 +1,7 @@
 """One row of the queue."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from stemsep.analysis.result import Analysis
 from stemsep.audio.tags import Tags
 from stemsep.dj.marks import Grid, Marks
 from stemsep.progress import Progress
+from stemsep.settings.file import Settings
 from stemsep_gui.background import Problem
 from stemsep_gui.queue.about import About
 
@@ -19,6 +20,14 @@ class State(StrEnum):
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
+
+
+class Consent(Enum):
+    """Which files in its way the user has allowed a row to replace."""
+
+    NONE = auto()
+    OWN_FILES = auto()  # those that stemsep made of it with other settings
+    ANY_FILE = auto()
 
 
 @dataclass(frozen=True)
@@ -59,11 +68,13 @@ class Track:
     files_quality: str = ""
 
     # These last only while the window is open.
-    force: bool = False
+    consent: Consent = Consent.NONE
+    started_with: Settings | None = None  # while it is in progress
     paused: bool = False
     progress: Progress | None = None
     seconds_left: float | None = None
     missing: frozenset[Path] = frozenset()  # those of `outputs` that are gone
+    analysis_problem: str = ""  # why `found` stays empty
 
     @property
     def title(self) -> str:

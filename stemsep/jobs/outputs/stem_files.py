@@ -36,8 +36,9 @@ class StemFiles:
     def __init__(self, output: Output) -> None:
         self._output, self._writer = output, StemWriter(output)
         self.extension = EXTENSION
-        # A template with {stem}, as the default is, is meant for separate files.
-        name = "{track}.{ext}" if "{stem" in output.filename.lower() else output.filename
+        name = re.sub(r"(?i) *\(\{stem_title\}\)", "", output.filename)
+        # Any other template with a stem, as the default is, is meant for separate files.
+        name = "{track}.{ext}" if "{stem" in name.lower() else name
         self.filename = name if re.match(r"(\.\.|[A-Za-z]:)?[/\\]", name) else f"../{name}"
 
     def files(self, stems: tuple[str, ...]) -> dict[str, tuple[str, ...]]:

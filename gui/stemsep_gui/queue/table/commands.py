@@ -11,7 +11,8 @@ from stemsep_gui.frame.notice import Notice
 from stemsep_gui.look.words import counted
 from stemsep_gui.queue.history import History
 from stemsep_gui.queue.table.view import QueueView
-from stemsep_gui.queue.track import State, Track
+from stemsep_gui.queue.track import Consent, State, Track
+from stemsep_gui.queue.work.folders import GoneFolder
 from stemsep_gui.reveal import reveal
 from stemsep_gui.workspace import Workspace
 
@@ -24,6 +25,8 @@ class QueueCommands(QObject):
         self._view, self._workspace, self._actions = view, workspace, actions
         model, runner = workspace.model, workspace.runner
         self._notice, self._history = notice, History(model)
+        self._kept: list[Track] = []  # the rows that the offer to replace is about
+        self._gone: GoneFolder | None = None
         commands = {
             actions.run: lambda: runner.set_paused(not runner.paused),
             actions.next: self._separate_next,
@@ -52,6 +55,9 @@ class QueueCommands(QObject):
         )
         view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         view.customContextMenuRequested.connect(self._show_menu)
+        runner.kept_files.connect(self._offer_to_replace)
+        runner.lost_folder.connect(self._offer_to_go_on)
+        runner.changed.connect(lambda: None if runner.paused else notice.withdraw(self._go_on))
         view.move_wanted.connect(self._move_selected)
         self._history.changed.connect(lambda: notice.withdraw(self._undo))
         for signal in (view.selection_changed, model.edited, runner.changed, self._history.changed):
@@ -91,11 +97,13 @@ class QueueCommands(QObject):
         model.move(chosen, next(iter(model.in_state(State.WAITING)), None))
         self._workspace.runner.set_paused(False)
 
-    def _enqueue(self, tracks: list[Track], kind: str | None = None, force: bool = False) -> None:
+    def _enqueue(
+        self, tracks: list[Track], kind: str | None = None, consent: Consent = Consent.NONE
+    ) -> None:
         runner = self._workspace.runner
         if not runner.busy and not self._workspace.model.in_state(State.WAITING):
             runner.set_paused(False)  # a pause with nothing behind it holds nothing back
-        runner.enqueue(list(filter(_is_separable, tracks)), kind, force)
+        runner.enqueue(list(filter(_is_separable, tracks)), kind, consent)
 
     def _export(self, kind: str) -> None:
         self._enqueue(self._view.selected, kind)
@@ -104,11 +112,37 @@ class QueueCommands(QObject):
         tracks = self._view.selected
         text = (
             f"The files of {counted(len(tracks), 'track')} are written again, even if they were "
-            "edited or are not from stemsep. The tracks themselves are never changed."
+            "edited or are not from stemsep. Tags and cues that were added to those files are "
+            "lost. The tracks themselves are never changed."
         )
         question = Question(self._view, "Replace files?", text, "Replace")
-        question.accepted.connect(lambda: self._enqueue(tracks, force=True))
+        question.accepted.connect(lambda: self._enqueue(tracks, consent=Consent.ANY_FILE))
         question.present()
+
+    def _offer_to_replace(self, track: Track) -> None:
+        """Not in a dialog, which would come at any time and take a key meant for the deck."""
+        earlier = self._kept if self._notice.offers(self._replace_kept) else []
+        self._kept = list(dict.fromkeys([*earlier, track]))
+        what = track.title if len(self._kept) == 1 else counted(len(self._kept), "track")
+        self._notice.tell_warning(
+            f"The files of {what} were made with other settings, and were kept. "
+            "Replacing them loses any tags and cues that were added since."
+        )
+        self._notice.make_offer("Replace", self._replace_kept)
+
+    def _replace_kept(self) -> None:
+        self._enqueue(self._kept, consent=Consent.OWN_FILES)
+
+    def _offer_to_go_on(self, gone: GoneFolder) -> None:
+        self._gone = gone
+        self._notice.tell_warning(gone.message)
+        self._notice.make_offer(
+            "Make it again" if gone.is_output else "Skip its tracks", self._go_on
+        )
+
+    def _go_on(self) -> None:
+        if self._gone:
+            self._workspace.runner.go_on_without(self._gone)
 
     def _show_details(self) -> None:
         if track := self._view.current:

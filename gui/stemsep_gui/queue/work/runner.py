@@ -1,8 +1,10 @@
 """Hands the queue's rows to the scheduler, from the top, and shows what becomes of them."""
 
+import os
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from weakref import WeakSet
 
 from PyQt6.QtCore import QObject
@@ -19,12 +21,17 @@ from stemsep.settings.file import Settings
 from stemsep.system.awake import keep_awake
 from stemsep.system.disks import space_warning
 from stemsep_gui.background import Background, Problem, Task
-from stemsep_gui.preferences import Preferences
+from stemsep_gui.preferences import Preferences, kind_of, quality_of
 from stemsep_gui.queue.model import QueueModel
-from stemsep_gui.queue.track import State, Track
+from stemsep_gui.queue.track import Consent, State, Track
+from stemsep_gui.queue.work.analyzer import gains_by_analysis
+from stemsep_gui.queue.work.attempt import Attempt, Kept, Outcome
 from stemsep_gui.queue.work.engine_loader import EngineLoader
+from stemsep_gui.queue.work.folders import GoneFolder
 from stemsep_gui.queue.work.speed import SpeedMeter
 from stemsep_gui.signals import Signal
+
+KEPT = "Files made with other settings were kept; Replace Files makes them again."
 
 
 class Runner(QObject):
@@ -32,6 +39,8 @@ class Runner(QObject):
     settled = Signal(Track)  # done or failed
     warned = Signal(Problem)  # that the waiting tracks will not fit
     halted = Signal(Problem)  # by something that every later track would meet too
+    lost_folder = Signal(GoneFolder)  # likewise
+    kept_files = Signal(Track)  # which it would have had to replace
 
     def __init__(
         self,
@@ -46,6 +55,8 @@ class Runner(QObject):
         self.speed_meter = SpeedMeter()
         self._tasks: dict[Track, Task] = {}
         self.paused = False
+        self._is_halted = False  # unlike a pause, it holds back exports of kept stems too
+        self._output_folders: dict[Path, bool] = {}  # whether each is known to have been made
         self._checked: WeakSet[Track] = WeakSet()  # waiting rows whose space has been looked at
         self._awake: Task | None = None
         for signal in (model.edited, loader.changed, preferences.changed, background.ended):
@@ -57,7 +68,7 @@ class Runner(QObject):
 
     def set_paused(self, paused: bool) -> None:
         """A track stops where it is, and goes on from there. Files being written are finished."""
-        self.paused = paused
+        self.paused, self._is_halted = paused, self._is_halted and paused
         if scheduler := self._loader.scheduler:
             scheduler.set_paused(paused)
         self.speed_meter.restart()
@@ -74,15 +85,25 @@ class Runner(QObject):
             track.state = State.CANCELLED
         self._model.refresh(*tracks)
 
-    def enqueue(self, tracks: Collection[Track], kind: str | None, force: bool = False) -> None:
+    def enqueue(
+        self, tracks: Collection[Track], kind: str | None, consent: Consent = Consent.NONE
+    ) -> None:
         """Put tracks back in line. Without a `kind`, they keep the one that they had."""
         tracks = [track for track in tracks if track.state != State.WORKING]
         for track in tracks:
-            track.state, track.problem, track.force = State.WAITING, None, force
-            track.kind = kind or track.kind
+            track.state, track.problem, track.consent = State.WAITING, None, consent
+            track.kind = kind or _missing_kind(track) or track.kind
             if not track.about.seconds:  # the file may have been mended
                 track.about = replace(track.about, seconds=None)
         self._model.refresh(*tracks)
+
+    def go_on_without(self, gone: GoneFolder) -> None:
+        """Make an output folder again, or cancel the tracks of any other. Then start."""
+        if gone.is_output:
+            self._output_folders[gone.path] = False
+        else:
+            self.cancel([each for each in self._model.tracks if gone.path in each.source.parents])
+        self.set_paused(False)
 
     def reload(self) -> None:
         """Start a new engine, once the tracks in progress have ended."""
@@ -104,7 +125,9 @@ class Runner(QObject):
 
     def _next(self, scheduler: Scheduler) -> Track | None:
         """A track whose stems are kept needs no network, so it need not wait for its turn."""
-        if not scheduler.has_room(needs_network=False):
+        if self._is_halted or not scheduler.has_room(needs_network=False):
+            return None
+        if any(track.progress is None for track in self._tasks):  # it may be about to halt
             return None
         has_turn = scheduler.has_room()
         for track in self._model.tracks:
@@ -114,22 +137,34 @@ class Runner(QObject):
         return None
 
     def _start(self, track: Track, scheduler: Scheduler) -> None:
-        found = inputs.Track(track.source, track.subfolder, known_tags=track.known_tags)
-        settings, force = self._preferences.for_track(track), track.force
+        tags = replace(track.known_tags, bpm=track.own_bpm or track.known_tags.bpm)
+        found = inputs.Track(track.source, track.subfolder, known_tags=tags)
+        settings = self._preferences.for_track(track)
+        attempt = Attempt(
+            found, settings, track.consent, gains_by_analysis(track), self._was_made(settings.out)
+        )
         if track not in self._checked:
             self._check_disks(scheduler, settings)
         slot = scheduler.admit()
 
-        def work(task: Task) -> Result:
+        def work(task: Task) -> Outcome:
             watcher = Watcher(partial(self._relay, task, track, slot), task.cancelled)
-            return scheduler.run_track(slot, found, settings, watcher, force=force, keep_stems=True)
+            return attempt.run(scheduler, slot, watcher)
 
         track.state, track.progress, track.seconds_left = State.WORKING, None, None
-        track.paused = track.force = False
+        track.paused, track.started_with, track.consent = False, settings, Consent.NONE
         self._tasks[track] = self._background.run(
-            work, partial(self._finish, track), partial(self._fail, track)
+            work, partial(self._end, track, attempt), partial(self._fail, track)
         )
         self._model.refresh(track)
+
+    def _was_made(self, out: Path) -> bool:
+        """In this session, or in an earlier one whose rows are still here."""
+        if out not in self._output_folders:
+            made = (each.outputs[0] for each in self._model.tracks if _has_made_files(each))
+            prefix = os.path.join(out, "")  # noqa: PTH118 - pathlib is too slow for a library
+            self._output_folders[out] = any(str(path).startswith(prefix) for path in made)
+        return self._output_folders[out]
 
     def _check_disks(self, scheduler: Scheduler, settings: Settings) -> None:
         """Note the drives of the waiting tracks, and warn if their files will not fit."""
@@ -175,19 +210,33 @@ class Runner(QObject):
         if new_stage:
             self.advance()
 
-    def _finish(self, track: Track, result: Result) -> None:
-        if STEM_FILE in result.outputs:
-            track.stem_file, track.gain = result.outputs[STEM_FILE], result.gain
+    def _end(self, track: Track, attempt: Attempt, outcome: Outcome) -> None:
+        if isinstance(outcome, GoneFolder):
+            track.state, track.consent = State.WAITING, attempt.consent
+            if outcome.is_output:
+                self._output_folders[outcome.path] = True
+            self._halt()
+            self._model.refresh(track)
+            self.lost_folder.emit(outcome)
+            return
+        if isinstance(outcome, Kept):
+            _keep_files(track, outcome, kind_of(attempt.settings))
+            self.kept_files.emit(track)
         else:
-            track.files = result.outputs
-        track.state, track.warnings = State.DONE, result.warnings
+            _take_files(track, outcome, quality_of(attempt.settings))
+            if track.source not in outcome.outputs.values():
+                self._output_folders[attempt.settings.out] = True
         self._model.refresh(track)
         self.settled.emit(track)
+
+    def _halt(self) -> None:
+        self._is_halted = True
+        self.set_paused(True)
 
     def _fail(self, track: Track, problem: Problem) -> None:
         track.state, track.problem = State.FAILED, problem
         if problem.halts:
-            self.set_paused(True)
+            self._halt()
             self.reload()  # so that back ends that have dropped out get another chance
             self.halted.emit(problem)
         self._model.refresh(track)
@@ -203,6 +252,45 @@ class Runner(QObject):
         elif self._awake and not wanted:
             self._awake.cancel()
             self._awake = None
+
+
+def _take_files(track: Track, result: Result, quality: str) -> None:
+    """Files that were missing are forgotten, unless these are they."""
+    if track.stem_file in track.missing:
+        track.stem_file, track.stem_file_quality = None, ""
+    if track.missing.intersection(track.files.values()):
+        track.files, track.files_quality = {}, ""
+    if STEM_FILE in result.outputs:
+        track.stem_file, track.gain = result.outputs[STEM_FILE], result.gain
+        track.stem_file_quality = quality
+    else:
+        track.files, track.files_quality = result.outputs, quality
+    track.state, track.warnings, track.missing = State.DONE, result.warnings, frozenset()
+    track.analysis_problem = ""
+    if result.analysis and gains_by_analysis(track):
+        track.found = result.analysis
+    if not track.about.seconds:  # its folder was gone when it was read
+        track.about = replace(track.about, seconds=None)
+
+
+def _keep_files(track: Track, kept: Kept, kind: str) -> None:
+    track.kind = kind  # for when the user agrees
+    if kept.files and not set(kept.files.outputs.values()) <= set(track.outputs):
+        _take_files(track, kept.files, "")
+    if track.outputs:
+        track.state, track.warnings = State.DONE, [KEPT]
+    else:
+        track.state, track.problem = State.FAILED, Problem(KEPT)
+
+
+def _missing_kind(track: Track) -> str | None:
+    if track.stem_file in track.missing:
+        return "stem"
+    return ("pair" if len(track.files) == 2 else "separate") if track.missing else None
+
+
+def _has_made_files(track: Track) -> bool:
+    return bool(track.outputs) and track.stem_file != track.source
 
 
 def _is_writing(track: Track) -> bool:

@@ -1,0 +1,80 @@
+"""The part of the settings that chooses file names, with an example that follows the form."""
+
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtWidgets import QLineEdit, QWidget
+
+from stemsep.audio.stem_file.metadata import TRACKS
+from stemsep.audio.tags import Tags
+from stemsep.errors import StemsepError
+from stemsep.jobs.naming import FIELDS, Template
+from stemsep.jobs.outputs.formats import exporter_for
+from stemsep.jobs.outputs.stem_files import STEM_FILE
+from stemsep.settings.options import Output
+from stemsep_gui.dialogs.fields import Choice
+from stemsep_gui.look.controls import Paragraph, row, tooltip
+from stemsep_gui.look.theme import Ink, font
+from stemsep_gui.look.words import for_the_window
+from stemsep_gui.signals import Signal
+
+OWN = ""
+STYLES = {
+    Output.filename: "A folder for each track",
+    "../{artist_title} ({stem_title}).{ext}": "Artist - Title (Acapella)",
+    "../{track} ({stem_title}).{ext}": "File name (Acapella)",
+    "../{artist}/{title} ({stem_title}).{ext}": "A folder for each artist",
+    OWN: "My own pattern",
+}
+_SOURCE = Path("Track 01.mp3")
+_TAGS = Tags(title="Title", artist="Artist", album="Album", genre="House", bpm=124, key="8A")
+
+
+class FileNames(QWidget):
+    changed = Signal()
+
+    def __init__(self, pattern: str) -> None:
+        super().__init__()
+        self.style_choice = Choice(STYLES, pattern if pattern in STYLES else OWN)
+        self.pattern = QLineEdit(pattern)
+        self.pattern.setAccessibleName("Pattern of file names")
+        self.pattern.setToolTip(tooltip(" ".join(f"{{{name}}}" for name in FIELDS)))
+        self.pattern.setPlaceholderText(Output.filename)
+        self.example = Paragraph(face=font(12))
+        self.problem = False
+        QWidget.setFocusProxy(self, self.style_choice)
+        self.setLayout(row(self.style_choice, self.pattern, spacing=6))
+        self.style_choice.currentIndexChanged.connect(self._take_style)
+        self.pattern.textChanged.connect(self._find_style)
+
+    @property
+    def value(self) -> str:
+        return self.pattern.text().strip() or Output.filename
+
+    def show_example(self, model: str, audio_format: Any, all_stems: bool) -> None:
+        """Of a Stem file and of the other files, or else what is wrong with the pattern."""
+        two_stems = None if all_stems else "vocals"
+        try:
+            files = _names(
+                Output(format=audio_format, two_stems=two_stems, filename=self.value), model
+            )
+            stem_file = _names(Output(format="stem", filename=self.value), model)
+            text, self.problem = f"{files['vocals']}\n{stem_file[STEM_FILE]}", False
+        except StemsepError as error:
+            text, self.problem = for_the_window(str(error)), True
+        self.example.setText(text)
+        self.example.set_ink(Ink.BAD if self.problem else Ink.DIM)
+
+    def _take_style(self) -> None:
+        if self.style_choice.value != OWN:
+            self.pattern.setText(self.style_choice.value)
+
+    def _find_style(self, pattern: str) -> None:
+        self.style_choice.choose(pattern if pattern in STYLES else OWN)
+        self.changed.emit()
+
+
+def _names(output: Output, model: str) -> dict[str, str]:
+    exporter = exporter_for(output)
+    template = Template(exporter.filename, list(exporter.files(TRACKS[1:])), exporter.extension)
+    return template.names(model, (), template.values(_SOURCE, _TAGS), "")

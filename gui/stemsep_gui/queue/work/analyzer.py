@@ -1,0 +1,81 @@
+"""Finds the grid and key of rows whose stems were there already, in another process.
+
+A track that is separated now is analysed on the way to its files.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from PyQt6.QtCore import QObject
+
+from stemsep.analysis.result import Analysis
+from stemsep.progress import Watcher
+from stemsep.store import stem_cache
+from stemsep.system.child_process import run_in_child
+from stemsep_gui.background import Background, Problem, Task
+from stemsep_gui.preferences import Preferences
+from stemsep_gui.queue.model import QueueModel
+from stemsep_gui.queue.track import State, Track
+
+SHORTEST = 8  # seconds; what is found in a sample would mislead
+
+
+class Analyzer(QObject):
+    """It works only on the rows that it is asked for: opening an old queue starts no fans."""
+
+    def __init__(self, model: QueueModel, preferences: Preferences, background: Background) -> None:
+        super().__init__()
+        self._model, self._preferences, self._background = model, preferences, background
+        self._wanted: list[Track] = []
+        self._current: Track | None = None
+        model.edited.connect(self._advance)
+
+    def want(self, tracks: Iterable[Track], first: bool = False) -> None:
+        tracks = list(filter(_needs_analysis, tracks))
+        order = [*tracks, *self._wanted] if first else [*self._wanted, *tracks]
+        self._wanted = [track for track in dict.fromkeys(order) if track is not self._current]
+        self._advance()
+
+    def _advance(self) -> None:
+        """A row waits until its tags are read, which may make the work needless."""
+        while self._wanted and self._wanted[0].about.seconds is not None and not self._current:
+            track = self._wanted.pop(0)
+            if track in self._model and _needs_analysis(track) and not self._background.closing:
+                self._current, tempos = track, self._preferences.choices.output.tempo_range
+                work = partial(_analyze, track, tempos)
+                self._background.run(work, partial(self._end, track), partial(self._end, track))
+
+    def _end(self, track: Track, outcome: Analysis | Problem) -> None:
+        self._current = None
+        if isinstance(outcome, Problem):
+            track.analysis_problem = outcome.cause
+        else:
+            track.found = outcome
+        self._model.refresh(track)
+
+
+def gains_by_analysis(track: Track) -> bool:
+    is_short = 0 < (track.about.seconds or 0) < SHORTEST
+    return not (is_short or (track.marks.grid and track.about.key))
+
+
+def _needs_analysis(track: Track) -> bool:
+    tried = track.found or track.analysis_problem
+    return track.state == State.DONE and not tried and gains_by_analysis(track)
+
+
+def _analyze(track: Track, tempos: tuple[float, ...], task: Task) -> Analysis:
+    from stemsep.jobs.analysis import analyze_stems
+
+    analyze = partial(
+        analyze_stems, _best_stems(track), tempo_range=tempos, known_bpm=track.own_bpm
+    )
+    return run_in_child(analyze, Watcher(cancel=task.cancelled))
+
+
+def _best_stems(track: Track) -> dict[str, Path]:
+    """The store's need no decoding, and may have drums where the files have none."""
+    if track.entry and stem_cache.is_finished(entry := stem_cache.kept_entry(track.entry)):
+        return {"entry": entry.folder}
+    return {"stem": track.stem_file} if track.stem_file else track.files

@@ -1,0 +1,74 @@
+"""One try at a row, on a thread of its own, and the ways in which it can end."""
+
+from dataclasses import dataclass, replace
+
+from stemsep.errors import StemsepError, WouldReplace
+from stemsep.jobs.inputs import tracks as inputs
+from stemsep.jobs.job import Job, Result
+from stemsep.jobs.resume import ExistingFiles
+from stemsep.jobs.scheduler import Scheduler, Slot
+from stemsep.progress import Progress, Watcher
+from stemsep.settings.file import Settings
+from stemsep.store.records import open_records
+from stemsep_gui.queue.track import Consent
+from stemsep_gui.queue.work.folders import GoneFolder, gone_output_folder, gone_source_folder
+
+
+@dataclass(frozen=True)
+class Kept:
+    """Nothing was written, since finished files of the track would have been replaced."""
+
+    files: Result | None  # those, if they are all that the row was to make
+
+
+Outcome = Result | Kept | GoneFolder
+
+
+@dataclass
+class Attempt:
+    track: inputs.Track
+    settings: Settings
+    consent: Consent
+    analyze: bool
+    expects_output_folder: bool  # it was there earlier, so it must not be made again
+
+    def run(self, scheduler: Scheduler, slot: Slot, watcher: Watcher) -> Outcome:
+        """Raises StemsepError or Cancelled."""
+
+        def follow(progress: Progress) -> None:
+            # By now it has been made. Once the track has failed, that could not be told.
+            if progress.stage == "write" and gone_output_folder(self.settings.out):
+                self.expects_output_folder = True
+            watcher.report(progress.stage, progress.done, progress.total)
+
+        gone = self._gone_folder()
+        try:
+            return scheduler.run_track(
+                slot,
+                replace(
+                    self.track, problem=gone.message if gone else None
+                ),  # which frees the slot at once
+                self.settings,
+                Watcher(follow, watcher.cancel),
+                force=self.consent == Consent.ANY_FILE,
+                keep_stems=True,
+                analyze=self.analyze,
+                keep_finished=self.consent == Consent.NONE,
+            )
+        except WouldReplace:
+            return Kept(_finished_files(slot.job, watcher) if slot.job else None)
+        except (StemsepError, OSError):
+            if gone := gone or self._gone_folder():
+                return gone
+            raise
+
+    def _gone_folder(self) -> GoneFolder | None:
+        output = gone_output_folder(self.settings.out) if self.expects_output_folder else None
+        return gone_source_folder(self.track.path) or output
+
+
+def _finished_files(job: Job, watcher: Watcher) -> Result | None:
+    with open_records() as records:
+        existing = ExistingFiles(job, records, watcher.cancel)
+        found = {stem: record for stem in job.names if (record := existing.recognised(stem))}
+    return existing.skipped(found) if len(found) == len(job.names) else None
