@@ -2,12 +2,17 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from stemsep.jobs.inputs import tracks
 from stemsep.jobs.inputs.tracks import find_tracks
 from tests.support.audio_files import JPEG
 from tests.support.command import stemsep
+from tests.support.mutations import examples, mutated
 from tests.support.tracks import contents, statuses, track
 
 SONGS = ["music/Zoë/Déjà vu.mp3", "music/100% #1.flac"]
@@ -152,3 +157,18 @@ def test_a_pipe_is_refused_without_waiting(name):
     os.mkfifo(name)
     run = stemsep(name, "--filename", "{title}/{stem}.{ext}")
     assert (run.status, f"{name} is not a file" in run.err) == (1, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@examples
+@given(data=st.data())
+def test_any_damage_to_a_playlist_gives_tracks_or_clear_errors(encoding, data):
+    songs = [Path(name) if Path(name).exists() else track(name) for name in SONGS]
+    lines = ["#EXTM3U", SONGS[0].replace("/", "\\"), songs[1].absolute().as_uri(), "http://a/b"]
+    traps = ["%00", "%ff", "~x", "~", "..", '"', "\n", "file:", "C:", "\\\\", "x" * 5000]
+    text, pieces = "\r\n".join(lines).encode(encoding), [each.encode() for each in traps]
+    Path("set.m3u").write_bytes(data.draw(mutated(text, rb"[\n/\\%]", pieces)))
+    with patch.object(tracks, "_walk", return_value=[]):  # a line may now be "/"
+        entries = find_tracks([Path("set.m3u")], Path("out"))
+    for entry in entries:
+        assert "set.m3u" in entry.problem if entry.problem else entry.path.exists()
