@@ -27,6 +27,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # some tests run the release's code
       - uses: astral-sh/setup-uv@v6
       - if: runner.os == 'Linux'
         run: sudo packaging/install-test-packages

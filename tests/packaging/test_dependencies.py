@@ -34,8 +34,9 @@ def imported(*folders):
 
 def test_we_declare_what_we_import_and_nothing_else():
     core, gui = names(PROJECT["dependencies"]), names(PROJECT["optional-dependencies"]["gui"])
-    assert imported("stemsep", "models") | IMPORTED_BY_NAME <= core
-    assert imported("stemsep", "models", "gui") | IMPORTED_BY_NAME == core | gui
+    cluster = names(PROJECT["optional-dependencies"]["cluster"])
+    assert imported("stemsep", "models") | IMPORTED_BY_NAME <= core | cluster
+    assert imported("stemsep", "models", "gui") | IMPORTED_BY_NAME == core | gui | cluster
 
 
 def test_the_arch_package_has_our_version_and_dependencies():

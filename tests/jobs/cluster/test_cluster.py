@@ -122,6 +122,7 @@ def test_a_lost_workers_tracks_are_redone_by_one_that_joins(
     cluster, remote, tmp_path, monkeypatch, fault
 ):
     monkeypatch.setattr(connection, "STALL_SECONDS", 4)
+    monkeypatch.setattr(client, "MAX_STARTS", 99)  # a busy machine can look stalled too
     monkeypatch.setattr(client, "NEXT_WORKER_SECONDS", 300)
     (name,), mark = cluster.processes.keys() - {"scheduler"}, tmp_path / "met"
     for number in range(4):

@@ -1,0 +1,152 @@
+"""A Dask cluster on loopback. Linux only.
+
+scaling   one worker of four cores against four of them; needs 16 cores and a song
+feed      the most tracks a second that one client feeds, when workers take no time
+memory    each process's memory over 2,000 short tracks, with a stand-in network
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+
+from benchmarks.library import make_library, use_tiny_models
+from stemsep.system.paths import cache_dir
+from tests.support import audio_files
+from tests.support.cluster import LoopbackCluster
+
+CORES = 4  # of a worker
+FOUR_MINUTES = {"mp3": 9_600_000, "stem": 48_000_000, "wav": 42_336_000}  # bytes of one file
+
+
+def dask_setup(worker) -> None:
+    """Workers preload this module, and get the stand-in that STAND_IN names."""
+    from stemsep.backends.chain import Chain
+    from stemsep.jobs.cluster import worker
+    from stemsep.jobs.job import Rendered
+
+    def run(self, network, segment, *_):
+        return np.stack([segment / len(network.stems)] * len(network.stems)), "stand-in"
+
+    def render(task, paths, engine, watcher):
+        for path in paths.values():
+            path.write_bytes(
+                np.random.default_rng().bytes(1 << 16) * (FOUR_MINUTES[task.output.format] >> 16)
+            )
+        return Rendered(digests=dict.fromkeys(paths, "0"), gain=1, backends=[], warnings=[])
+
+    Chain.start, Chain.run = lambda *_: None, run
+    if os.environ["STAND_IN"] == "render":
+        worker.render = render
+
+
+def add_workers(cluster: LoopbackCluster, numbers: range, stand_in: str = "") -> None:
+    for number in numbers:
+        if stand_in:
+            flags = ["--no-nanny", "--preload", "benchmarks.cluster"]
+            path = os.pathsep.join(sys.path)
+            cluster.add_worker(f"worker{number}", *flags, STAND_IN=stand_in, PYTHONPATH=path)
+        else:
+            cores = f"{number * CORES}-{(number + 1) * CORES - 1}"
+            cache = os.environ["STEMSEP_CACHE_DIR"]  # one build of the graph serves all
+            pinned = ["taskset", "-c", cores]
+            cluster.add_worker(f"worker{number}", prefix=pinned, STEMSEP_CACHE_DIR=cache)
+    for number in numbers:
+        cluster.wait_for(f"worker{number}")
+
+
+def client(cluster: LoopbackCluster, library: Path, *flags: str) -> psutil.Popen:
+    command = [sys.executable, "-m", "stemsep", library, "-o", f"{library}-stems", "--json"]
+    command += ["--cluster", cluster.address, *flags]
+    return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+
+def rate(cluster: LoopbackCluster, source: Path, tracks: int, *flags: str) -> float:
+    """Tracks a second, over the whole command."""
+    library = make_library(source, Path(tempfile.mkdtemp(dir=source.parent)), tracks)
+    started = time.perf_counter()
+    process = client(cluster, library, *flags)
+    process.communicate()
+    seconds = time.perf_counter() - started
+    if process.returncode:
+        sys.exit(f"stemsep ended with status {process.returncode}.")
+    shutil.rmtree(f"{library}-stems")
+    return tracks / seconds
+
+
+def scaling(work: Path, song: Path, each: int) -> None:
+    samples, sample_rate = soundfile.read(song, dtype="int16")
+    soundfile.write(clip := work / "clip.wav", samples[: 30 * sample_rate], sample_rate)
+    (config := work / "cpu").mkdir()
+    (config / "settings.toml").write_text("device = 'cpu'")
+    with closing(LoopbackCluster(work, environment={"STEMSEP_CONFIG_DIR": str(config)})) as cluster:
+        rates = []
+        for numbers in (range(1), range(1, 4)):
+            add_workers(cluster, numbers)
+            doctor = [sys.executable, "-m", "stemsep", "doctor", "--cluster", cluster.address]
+            subprocess.run(doctor, check=True)  # loads the model on each worker
+            rates.append(rate(cluster, clip, each * numbers.stop))
+            print(f"{numbers.stop} of {CORES} cores: {60 * rates[-1]:.1f} tracks of 30 s a minute")
+    print(f"Four workers are {rates[1] / rates[0]:.2f} times as fast as one.")
+
+
+def feed(work: Path, tracks: int) -> None:
+    use_tiny_models(work, 1000)
+    source = audio_files.write(work / "track.mp3", audio_files.music(44100))
+    with source.open("ab") as file:  # only its header is ever read
+        file.write(np.random.default_rng(0).bytes(FOUR_MINUTES["mp3"]))
+    with closing(LoopbackCluster(work)) as cluster:
+        add_workers(cluster, range(4), "render")
+        rate(cluster, source, 8)
+        for format in ("stem", "wav"):
+            print(f"--format {format}: {rate(cluster, source, tracks, '--format', format):.1f}/s")
+
+
+def memory(work: Path, tracks: int) -> None:
+    library = make_library(use_tiny_models(work, 4410), work / "music", tracks)
+    with closing(LoopbackCluster(work)) as cluster:
+        add_workers(cluster, range(2), "network")
+        with client(cluster, library) as process:
+            processes = {"client": process, **cluster.processes}
+            print("tracks", *(f"{name:>10}" for name in processes), " (resident MB)")
+            for done, _ in enumerate(process.stdout, 1):
+                if (done % (tracks // 10) == 0 and done < tracks) or done == tracks - 10:
+                    sizes = (each.memory_info().rss / 1e6 for each in processes.values())
+                    print(f"{done:6}", *(f"{size:10.0f}" for size in sizes))
+        if process.returncode:
+            sys.exit(f"stemsep ended with status {process.returncode}.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("what", choices=["scaling", "feed", "memory"])
+    parser.add_argument("song", nargs="?", type=Path)
+    parser.add_argument("--tracks", type=int, help="for scaling, of each worker")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        os.environ.update(STEMSEP_DATA_DIR=f"{work}/data", STEMSEP_CONFIG_DIR=f"{work}/config")
+        os.environ.setdefault("STEMSEP_CACHE_DIR", str(cache_dir()))
+        if arguments.what == "feed":
+            feed(work, arguments.tracks or 60)
+        elif arguments.what == "memory":
+            memory(work, arguments.tracks or 2000)
+        elif arguments.song:
+            scaling(work, arguments.song, arguments.tracks or 6)
+        else:
+            parser.error("scaling needs a song")
+
+
+if __name__ == "__main__":
+    main()
