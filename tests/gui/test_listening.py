@@ -126,13 +126,14 @@ def test_a_loop_repeats_and_is_exported(deck, tmp_path, monkeypatch):
     assert (first, last) == pytest.approx(np.array([300, 400]) / lanes.width() * 88200, abs=1)
     expected = sum(stems)[:, first:last]
     for turn in np.split(user.listen(3 * (last - first)), 3, axis=1):
-        assert_plays(turn, expected)
+        assert_plays(turn[:, :-FADED], expected)  # its end fades into what leads to its start
 
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (tmp_path / "a.FLAC", ""))
     user.press("Ctrl+Shift+E")
     user.settle()
     assert soundfile.info(tmp_path / "a.FLAC").format == "FLAC"
-    assert match_db(expected, read(tmp_path / "a.FLAC")) > 100
+    assert read(tmp_path / "a.FLAC").shape == expected.shape
+    assert match_db(expected[:, :-FADED], read(tmp_path / "a.FLAC")[:, :-FADED]) > 100
 
 
 def test_stems_and_stem_files_are_dragged_out_as_files(deck, stem_file, out, qtbot, monkeypatch):

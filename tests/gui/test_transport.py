@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from stemsep.jobs.listening.stems import BLOCK, Stems
-from stemsep_gui.deck.timeline import Timeline
-from stemsep_gui.deck.waveform import Waveform
+from stemsep_gui.deck.lanes.timeline import Timeline
+from stemsep_gui.deck.lanes.waveform import Waveform
 from stemsep_gui.sound.transport import Transport
 
 RATE = 44100

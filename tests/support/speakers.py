@@ -11,21 +11,26 @@ BUFFER = 2048  # frames
 
 
 class Recorder:
-    """It is plugged in as long as its file's folder exists."""
+    """Each folder whose name ends in "phones", beside that of its file, is one more output.
+
+    An output is plugged in as long as its folder exists.
+    """
 
     def __init__(self, path):
-        self.path = path
+        self.default = self.path = path
 
-    def check(self):
-        if not self.path.parent.exists():
-            raise StemsepError("No sound device was found.")
+    def outputs(self):
+        folder = self.default.parent
+        folders = filter(Path.exists, [folder, *folder.parent.glob("*phones")])
+        return {str(each): each.name.capitalize() for each in folders}
 
-    def open(self, sample_rate):
-        self.check()
+    def open(self, output, sample_rate):
+        self.path = Path(output, self.default.name) if output else self.default
         self.rate, self.empty_at = sample_rate, 0
 
     def room(self):
-        self.check()
+        if not self.path.parent.exists():
+            raise StemsepError("The sound device has gone away.")
         queued = min(max(round((self.empty_at - time.monotonic()) * self.rate), 0), BUFFER)
         return BUFFER - queued, queued
 

@@ -4,15 +4,20 @@ from collections.abc import Callable
 
 from PyQt6.QtWidgets import QMenu
 
-from stemsep_gui.deck.mixer import PRESETS
+from stemsep.dj.marks import BEATS_PER_BAR
+from stemsep.jobs.listening.bars import beats_in_words
+from stemsep_gui.deck.mixing.mixer import PRESETS
 from stemsep_gui.look.menus import add_action
 
 MAX_STEMS = 6
+LOOP_BARS = (1, 2, 4, 8, 16, 32)
 
 
 class DeckActions:
     def __init__(self, new_menu: Callable[[str], QMenu]) -> None:
         self._play_menu(new_menu("&Play"))
+        self._loop_menu(new_menu("&Loop"))
+        self._grid_menu(new_menu("&Grid"))
         self._view_menu(new_menu("&View"))
 
     def _play_menu(self, menu: QMenu) -> None:
@@ -20,11 +25,10 @@ class DeckActions:
         self.rewind = add_action(menu, "Back to &Start", "Ctrl+Left")
         self.back = add_action(menu, "&Back", "Left")
         self.forward = add_action(menu, "&Forward", "Right")
-        menu.addSeparator()
-        self.loop = add_action(menu, "&Loop", "L")
-        self.loop.setCheckable(True)
-        self.loop_in = add_action(menu, "Loop from &Here", "I")
-        self.loop_out = add_action(menu, "Loop &to Here", "O")
+        self.beat_back = add_action(menu, "Back a Beat", "Shift+Left")
+        self.beat_forward = add_action(menu, "Forward a Beat", "Shift+Right")
+        self.next_cue = add_action(menu, "Next &Cue", "C")
+        self.previous_cue = add_action(menu, "Pre&vious Cue", "Shift+C")
         menu.addSeparator()
         keys = zip(PRESETS.items(), "QWE", strict=True)
         self.presets = {preset: add_action(menu, name, key) for (preset, name), key in keys}
@@ -34,8 +38,49 @@ class DeckActions:
         self.solos = [add_action(solos, f"Stem {number}", f"Alt+{number}") for number in numbers]
         menu.addMenu(mutes)
         menu.addMenu(solos)
+        self.mixer = add_action(menu, "Go to the Mi&xer", "M")
+        menu.addSeparator()
+        self.outputs = QMenu("Sound O&utput", menu)
+        menu.addMenu(self.outputs)
+
+    def _loop_menu(self, menu: QMenu) -> None:
+        self.loop = add_action(menu, "&Loop", "L")
+        self.loop.setCheckable(True)
+        self.reloop = add_action(menu, "&Return to the Loop", "R")
+        self.lengths = QMenu("Len&gth", menu)
+        menu.addMenu(self.lengths)
+        self.loop_beats = {
+            beats: add_action(self.lengths, beats_in_words(beats), f"Ctrl+{number}")
+            for number, beats in enumerate((bars * BEATS_PER_BAR for bars in LOOP_BARS), 1)
+        }
+        self.halve_loop = add_action(menu, "H&alve the Loop", "[")
+        self.double_loop = add_action(menu, "&Double the Loop", "]")
+        menu.addSeparator()
+        self.loop_back = add_action(menu, "Move the Loop &Back", ",")
+        self.loop_forward = add_action(menu, "Move the Loop &Forward", ".")
+        self.loop_beat_back = add_action(menu, "Move It Back a Beat", "<")
+        self.loop_beat_forward = add_action(menu, "Move It Forward a Beat", ">")
+        menu.addSeparator()
+        self.loop_in = add_action(menu, "Loop from &Here", "I")
+        self.loop_out = add_action(menu, "Loop &to Here", "O")
+        self.clear_loop = add_action(menu, "&Clear the Loop", "Shift+L")
+
+    def _grid_menu(self, menu: QMenu) -> None:
+        self.snap = add_action(menu, "&Snap to the Grid", "S")
+        self.snap.setCheckable(True)
+        menu.addSeparator()
+        self.downbeat = add_action(menu, "Set the &Downbeat Here", "D")
+        self.grid_earlier = add_action(menu, "Nudge the Grid &Earlier", "Alt+Left")
+        self.grid_later = add_action(menu, "Nudge the Grid &Later", "Alt+Right")
+        menu.addSeparator()
+        self.type_tempo = add_action(menu, "&Type the Tempo", "T")
+        self.halve_tempo = add_action(menu, "&Halve the Tempo", "Ctrl+[")
+        self.double_tempo = add_action(menu, "D&ouble the Tempo", "Ctrl+]")
+        menu.addSeparator()
+        self.reset_grid = add_action(menu, "&Reset the Grid")
 
     def _view_menu(self, menu: QMenu) -> None:
         self.zoom_in = add_action(menu, "Zoom &In", "Ctrl++", "Ctrl+=", "+", "=")
         self.zoom_out = add_action(menu, "Zoom &Out", "Ctrl+-", "-")
+        self.zoom_loop = add_action(menu, "Zoom to the &Loop", "Z")
         self.zoom_fit = add_action(menu, "&Whole Track", "Ctrl+0")

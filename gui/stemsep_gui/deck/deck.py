@@ -1,49 +1,59 @@
-"""Joins the header, the console, the player and the Play and View menus."""
+"""Joins the header, the loop and grid controls, the console, the player and the deck's menus."""
 
+from collections.abc import Callable
 from functools import partial
 
+from PyQt6.QtCore import QTimer
+from PyQt6.QtGui import QAction
 from PyQt6.QtWidgets import QStackedWidget, QWidget
 
 from stemsep_gui.actions import Actions
+from stemsep_gui.deck.beat_bar import BeatBar
 from stemsep_gui.deck.console import Console
+from stemsep_gui.deck.grid_editor import GridEditor
 from stemsep_gui.deck.header import Header
-from stemsep_gui.deck.loader import Loader
-from stemsep_gui.deck.mixer import VOCALS, Mixer
+from stemsep_gui.deck.lanes.timeline import Timeline
+from stemsep_gui.deck.loader import PREVIEWED, Loader
+from stemsep_gui.deck.looper import Looper
+from stemsep_gui.deck.memory import deck_state, restore
+from stemsep_gui.deck.mixing.mixer import VOCALS, Mixer
+from stemsep_gui.deck.outputs import OutputMenu, keep_setting
 from stemsep_gui.deck.placeholder import Placeholder
-from stemsep_gui.deck.timeline import Timeline
 from stemsep_gui.look.controls import column
 from stemsep_gui.queue.track import Track
 from stemsep_gui.sound.player import Player
 from stemsep_gui.workspace import Workspace
 
-SKIP = 5  # seconds for Left and Right, unless the view is close
-DEFAULT_LOOP_BEATS = 8
+SKIP = 5  # seconds for Left and Right off the grid, unless the view is close
+SAVE_AFTER = 300  # milliseconds, so that a moving fader is not saved at every step
+
+Commands = dict[QAction, Callable[[], object]]
 
 
 class Deck(QWidget):
     def __init__(self, workspace: Workspace, actions: Actions) -> None:
         super().__init__()
-        self._workspace, self._actions = workspace, actions
+        self._workspace, self._menus, self._actions = workspace, actions, actions.deck
         self.player, self.mixer, self.timeline = Player(), Mixer(), Timeline()
-        self.loader = Loader(workspace.background)
+        self.looper = Looper(self.player)
+        self.loader = Loader(workspace.background, self.player)
         self.header = Header(actions, workspace.covers)
-        self.console = Console(actions, self.player, self.mixer, self.timeline)
+        self.beat_bar = BeatBar(actions.deck, self.looper)
+        self.console = Console(actions.deck, self.player, self.mixer, self.timeline, self.looper)
         self.placeholder = Placeholder(actions)
+        self.loaded: Track | None = None  # whose stems the player has
+        self._grid = GridEditor(workspace.model, self.player, self.looper)
+        self._outputs = OutputMenu(actions.deck.outputs, self.player, workspace)
+        self._play_when_loaded = False
         self._body = QStackedWidget()
         self._body.addWidget(self.placeholder)
         self._body.addWidget(self.console)
-        self.setLayout(column(self.header, self._body, spacing=0))
-        self._loaded_for: Track | None = None
-
-        self.loader.loaded.connect(self._load)
-        self.loader.peaks_arrived.connect(self.console.lanes.extend)
-        self.mixer.changed.connect(self._follow_mixer)
-        self.player.changed.connect(self._follow_player)
-        self.player.moved.connect(self._show_time)
-        self.header.presets.chosen.connect(self.mixer.apply)
-        workspace.model.track_changed.connect(self._refresh)
-        workspace.store_cleared.connect(self.loader.look_again)
-        self._connect_actions()
+        self.setLayout(column(self.header, self.beat_bar, self._body, spacing=0))
+        self._save_timer = QTimer(self)
+        self._save_timer.setSingleShot(True)
+        self._save_timer.timeout.connect(workspace.model.edited)
+        self._commands = self._play_commands() | self._loop_commands() | self._grid_commands()
+        self._connect()
         self.show_track(None)
         self._load()
 
@@ -53,97 +63,190 @@ class Deck(QWidget):
 
     def show_track(self, track: Track | None) -> None:
         self._workspace.listened = track
+        self._play_when_loaded &= track is self.track
         self.loader.follow(track)
         self.header.show_track(track)
-        self.placeholder.explain(track, self.loader.problem)
+        self._show_marks()
+
+    def play(self) -> None:
+        """A track that has no stems yet is previewed."""
+        if self.track is not self.loader.owner:
+            self._play_when_loaded = True
+        elif self.player.stems:
+            self.player.set_playing(True)
+        else:
+            self._play_when_loaded = self.loader.preview()
+            self._show_marks()
+
+    def _connect(self) -> None:
+        actions, workspace = self._actions, self._workspace
+        for action, command in self._commands.items():
+            action.triggered.connect(lambda _, command=command: command())
+        actions.play.triggered.connect(self._play_or_pause)
+        self.looper.snap = workspace.preferences.own.get("snap") is not False
+        actions.snap.setChecked(self.looper.snap)
+        actions.snap.triggered.connect(self._set_snap)
+        self.loader.loaded.connect(self._load)
+        self.loader.peaks_arrived.connect(self.console.lanes.extend)
+        self.mixer.changed.connect(self._follow_mixer)
+        self.looper.changed.connect(self._remember)
+        self.looper.changed.connect(self._enable)
+        self.looper.marks_changed.connect(self._show_time)
+        self.player.changed.connect(self._follow_player)
+        self.player.moved.connect(self._show_time)
+        self.header.presets.chosen.connect(self.mixer.apply)
+        self.console.lanes.dragging.connect(self.beat_bar.show_length)
+        self.beat_bar.tempo.typed.connect(self._grid.set_tempo)
+        workspace.model.track_changed.connect(self._refresh)
+        workspace.store_cleared.connect(self.loader.look_again)
+
+    def _play_commands(self) -> Commands:
+        actions, player, timeline, looper = self._actions, self.player, self.timeline, self.looper
+        commands: Commands = {
+            actions.rewind: lambda: player.seek(player.loop[0] if player.loop else 0),
+            actions.back: partial(self._skip, -1),
+            actions.forward: partial(self._skip, 1),
+            actions.beat_back: partial(looper.skip, -1),
+            actions.beat_forward: partial(looper.skip, 1),
+            actions.previous_cue: partial(looper.go_to_next_cue, -1),
+            actions.next_cue: partial(looper.go_to_next_cue, 1),
+            actions.mixer: self.console.enter_or_leave_mixer,
+            actions.zoom_in: lambda: timeline.zoom(2, player.position),
+            actions.zoom_out: lambda: timeline.zoom(0.5, player.position),
+            actions.zoom_loop: lambda: timeline.frame(*looper.region or (0, looper.frames)),
+            actions.zoom_fit: timeline.fit,
+        }
+        for preset, action in actions.presets.items():
+            commands[action] = partial(self.mixer.apply, preset)
+        for index, (mute, solo) in enumerate(zip(actions.mutes, actions.solos, strict=True)):
+            commands[mute] = partial(self.mixer.toggle, index, "muted")
+            commands[solo] = partial(self.mixer.toggle, index, "solo")
+        return commands
+
+    def _loop_commands(self) -> Commands:
+        actions, looper = self._actions, self.looper
+        return {
+            actions.loop: looper.toggle,
+            actions.reloop: looper.reloop,
+            **{action: partial(looper.make, beats) for beats, action in actions.loop_beats.items()},
+            actions.halve_loop: partial(looper.resize, 0.5),
+            actions.double_loop: partial(looper.resize, 2),
+            actions.loop_back: partial(looper.move, -1),
+            actions.loop_forward: partial(looper.move, 1),
+            actions.loop_beat_back: partial(looper.move, -1, by_beat=True),
+            actions.loop_beat_forward: partial(looper.move, 1, by_beat=True),
+            actions.loop_in: partial(looper.set_end_here, start=True),
+            actions.loop_out: partial(looper.set_end_here, start=False),
+            actions.clear_loop: partial(looper.set_region, None),
+        }
+
+    def _grid_commands(self) -> Commands:
+        actions, grid = self._actions, self._grid
+        return {
+            actions.downbeat: grid.set_downbeat,
+            actions.grid_earlier: partial(grid.nudge, -1),
+            actions.grid_later: partial(grid.nudge, 1),
+            actions.type_tempo: self.beat_bar.tempo.edit,
+            actions.halve_tempo: partial(grid.scale, 0.5),
+            actions.double_tempo: partial(grid.scale, 2),
+            actions.reset_grid: grid.reset,
+        }
 
     def _refresh(self, track: Track) -> None:
         if track is self.track:
             self.show_track(track)
 
-    def _connect_actions(self) -> None:
-        actions, player, timeline = self._actions, self.player, self.timeline
-        self._commands = {
-            actions.deck.play: lambda: player.set_playing(not player.playing),
-            actions.deck.rewind: lambda: player.seek(player.loop[0] if player.loop else 0),
-            actions.deck.back: partial(self._skip, -1),
-            actions.deck.forward: partial(self._skip, 1),
-            actions.deck.loop: self._toggle_loop,
-            actions.deck.loop_in: partial(self._loop_here, start=True),
-            actions.deck.loop_out: partial(self._loop_here, start=False),
-            actions.deck.zoom_in: lambda: timeline.zoom(2, player.position),
-            actions.deck.zoom_out: lambda: timeline.zoom(0.5, player.position),
-            actions.deck.zoom_fit: timeline.fit,
-        }
-        for preset, action in actions.deck.presets.items():
-            self._commands[action] = partial(self.mixer.apply, preset)
-        for index, (mute, solo) in enumerate(
-            zip(actions.deck.mutes, actions.deck.solos, strict=True)
-        ):
-            self._commands[mute] = partial(self.mixer.toggle, index, "muted")
-            self._commands[solo] = partial(self.mixer.toggle, index, "solo")
-        for action, command in self._commands.items():
-            action.triggered.connect(lambda _, command=command: command())
-
     def _load(self) -> None:
         """Going from track to track keeps playing, as one does when sorting through a crate."""
-        stems, playing = self.loader.stems, self.player.playing
-        position = self.player.position if self._loaded_for is self.track else 0
-        self._loaded_for = self.track
-        self.player.load(stems)
-        self.console.load(stems)
-        self.player.seek(position)
-        if playing:
-            self.player.set_playing(True)
+        stems, track, player = self.loader.stems, self.loader.owner, self.player
+        same, position = self._grid.track is track, player.position
+        playing = self._play_when_loaded or (player.playing and bool(stems or not same))
+        self.loaded, self._grid.track, self._play_when_loaded = None, track, False
+        player.load(stems)
+        self.looper.forget()
+        self.console.load(stems, keep_view=same)
+        player.seek(position if same else 0)
+        if track and stems:
+            restore(track.deck, self.mixer, self.looper)
+            self.loaded = track
+        else:
+            self.looper.set_region(None)
         self._body.setCurrentWidget(self.console if stems else self.placeholder)
-        self.placeholder.explain(self.track, self.loader.problem)
         names = [label.name for label in stems.labels.values()] if stems else []
-        for action in (*self._commands, self._actions.export_mix):
-            action.setEnabled(stems is not None)
-        for group in (self._actions.deck.mutes, self._actions.deck.solos):
+        for group in (self._actions.mutes, self._actions.solos):
             for index, action in enumerate(group):
                 action.setVisible(index < len(names))
                 action.setText("".join(names[index : index + 1]).replace("&", "&&"))
-        self.header.presets.setEnabled(VOCALS in self.mixer.channels)
+        self._show_marks()
+        if playing and not self.loader.problem:
+            self.play()
+
+    def _show_marks(self) -> None:
+        track = self._grid.track
+        if track and self.loaded:
+            self.looper.set_marks(track.beat_grid, track.marks.cues, track.bpm)
+        self.beat_bar.show_grid(track)
+        self.placeholder.explain(self.track, self.loader.problem, self.loader.previewing)
+        self._enable()
+
+    def _enable(self) -> None:
+        actions, track, looper = self._actions, self.loaded, self.looper
+        has_vocals = VOCALS in self.mixer.channels
+        with_loop = actions.reloop, actions.clear_loop, actions.zoom_loop, self._menus.export_loop
+        moves = actions.loop_back, actions.loop_forward
+        nudges = actions.loop_beat_back, actions.loop_beat_forward
+        needs: dict[QAction, object] = {
+            **dict.fromkeys([*self._commands, self._menus.export_mix], track),
+            **dict.fromkeys([*with_loop, *moves, *nudges], looper.region),
+            **dict.fromkeys([actions.grid_earlier, actions.grid_later], looper.bars),
+            **dict.fromkeys([actions.halve_tempo, actions.double_tempo], track and track.bpm),
+            **dict.fromkeys([actions.previous_cue, actions.next_cue], looper.cues),
+            actions.presets["acapella"]: has_vocals,
+            actions.presets["instrumental"]: has_vocals,
+            actions.reset_grid: track and track.corrected_grid,
+            actions.play: track or (self.track and self.track.state in PREVIEWED),
+        }
+        for action, need in needs.items():
+            action.setEnabled(bool(need))
+        self.header.presets.setEnabled(has_vocals)
+        self.beat_bar.setEnabled(track is not None)
+
+    def _remember(self) -> None:
+        if track := self.loaded:
+            track.deck = deck_state(track.deck, self.mixer, self.looper, self.player)
+            self._save_timer.start(SAVE_AFTER)
 
     def _follow_mixer(self) -> None:
         self.player.set_gains(self.mixer.gains)
         self.header.presets.light(self.mixer.preset)
+        self._remember()
 
     def _follow_player(self) -> None:
         playing, actions = self.player.playing, self._actions
-        actions.deck.play.setText("&Pause" if playing else "&Play")
-        actions.deck.play.setIconText("Pause" if playing else "Play")
-        actions.deck.loop.setChecked(self.player.loop is not None)
-        actions.export_loop.setEnabled(self.player.loop is not None)
+        actions.play.setText("&Pause" if playing else "&Play")
+        actions.play.setIconText("Pause" if playing else "Play")
+        actions.loop.setChecked(self.player.loop is not None)
         self.header.show_playing(playing)
-        if not playing:
-            self.console.rest_meters()
+        self.header.show_output(self.player.output)
 
     def _show_time(self) -> None:
-        stems = self.player.stems
-        rate, frames = (stems.sample_rate, stems.frames) if stems else (1, 0)
-        self.header.show_time(self.player.position / rate, frames / rate)
+        looper, position = self.looper, self.player.position
+        count = looper.bars.count(position) if looper.bars else None
+        self.header.show_time(position / looper.rate, looper.frames / looper.rate, count)
+
+    def _play_or_pause(self) -> None:
+        if self.player.playing or self._play_when_loaded:
+            self._play_when_loaded = False
+            self.player.set_playing(False)
+        else:
+            self.play()
+
+    def _set_snap(self, snap: bool) -> None:
+        self.looper.snap = snap
+        keep_setting(self._workspace, snap=snap)
 
     def _skip(self, direction: int) -> None:
         step = SKIP * self.timeline.sample_rate
         if self.timeline.span < self.timeline.frames:
             step = min(step, round(self.timeline.span / 20))
-        self.player.seek(self.player.position + direction * step)
-
-    def _toggle_loop(self) -> None:
-        lanes, player = self.console.lanes, self.player
-        if player.loop or lanes.region:
-            player.set_loop(None if player.loop else lanes.region)
-            return
-        bpm = (self.track.about.bpm if self.track else None) or 120
-        length = round(DEFAULT_LOOP_BEATS * 60 / bpm * self.timeline.sample_rate)
-        lanes.set_region(player.position, min(player.position + length, self.timeline.frames))
-
-    def _loop_here(self, start: bool) -> None:
-        lanes, here, end = self.console.lanes, self.player.position, self.timeline.frames
-        first, last = lanes.region or (0, end)
-        if start:
-            lanes.set_region(here, last if last > here else end)
-        else:
-            lanes.set_region(first if first < here else 0, here)
+        self.looper.skip(direction, step)

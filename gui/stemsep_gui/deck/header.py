@@ -7,8 +7,8 @@ from PyQt6.QtGui import QPainter, QPaintEvent
 from PyQt6.QtWidgets import QWidget
 
 from stemsep_gui.actions import Actions, menu_of
-from stemsep_gui.deck.mixer import PRESETS
-from stemsep_gui.deck.strip import DragHandle
+from stemsep_gui.deck.mixing.mixer import PRESETS
+from stemsep_gui.deck.mixing.strip import DragHandle
 from stemsep_gui.look.controls import (
     STRETCH,
     Button,
@@ -21,7 +21,7 @@ from stemsep_gui.look.controls import (
 )
 from stemsep_gui.look.icons import icon
 from stemsep_gui.look.theme import MARGIN, Ink, font
-from stemsep_gui.look.words import clock
+from stemsep_gui.look.words import clock, turned_down
 from stemsep_gui.queue.covers import Covers
 from stemsep_gui.queue.status import facts
 from stemsep_gui.queue.track import Track
@@ -32,7 +32,7 @@ class Cover(QWidget):
         super().__init__()
         self.source: Path | None = None
         self._covers = covers
-        self.setFixedSize(48, 48)
+        self.setFixedSize(42, 42)
         covers.loaded.connect(self.update)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
@@ -45,29 +45,31 @@ class Header(QWidget):
     def __init__(self, actions: Actions, covers: Covers) -> None:
         super().__init__()
         self._cover = Cover(covers)
-        self.title = Line(face=font(17, 600))
+        self.title = Line(face=font(16, 600))
         self._facts = Line(ink=Ink.DIM, face=font(12))
         self.play = action_button(actions.deck.play, "play", kind="plain")
         self.play.setObjectName("play")
         self.play.setIconSize(QSize(20, 20))
         self._time = Label(face=font(20, 500))
         self._time.setAccessibleName("Position")
+        self.count = Label(ink=Ink.DIM, face=font(13, 500))
+        self.count.setAccessibleName("Bar and beat")
+        self.count.setToolTip("Bar and beat")
+        self.count.setFixedWidth(42)
+        self.output = Button("", kind="quiet")
+        self.output.setMenu(actions.deck.outputs)
         self.presets = Segments("Presets", PRESETS)
         self.handle = DragHandle("Stem file")
-        self.handle.described("Drag the Stem file into Traktor or a folder, or click to show it")
         export = Button("Export").with_icon("export")
         mixes = [actions.export_mix, actions.export_loop]
         export.setMenu(menu_of(self, list(actions.export_as.values()), mixes, [actions.reveal]))
         names = column(STRETCH, self.title, self._facts, STRETCH, spacing=2)
-        rewind, loop = (
-            action_button(actions.deck.rewind, "rewind"),
-            action_button(actions.deck.loop, "loop"),
-        )
-        transport = row(rewind, self.play, loop, 6, self._time, spacing=6)
-        layout = row(self._cover, 4, names, transport, 16, self.presets, 8, self.handle, export)
+        rewind = action_button(actions.deck.rewind, "rewind")
+        transport = row(rewind, self.play, 4, self._time, self.count, self.output, spacing=4)
+        layout = row(self._cover, 2, names, transport, self.presets, self.handle, export)
         layout.setContentsMargins(MARGIN, 0, MARGIN, 0)
         self.setLayout(layout)
-        self.setFixedHeight(72)
+        self.setFixedHeight(56)
 
     def show_track(self, track: Track | None) -> None:
         self._cover.source = track.source if track else None
@@ -76,13 +78,22 @@ class Header(QWidget):
         self._facts.setText("  ·  ".join(facts(track)) if track else "")
         self._facts.setVisible(bool(self._facts.text()))
         self.handle.setEnabled(bool(track and track.stem_file))
+        quieter = f" It was {turned_down(track.gain)}." if track and track.gain < 1 else ""
+        use = "Drag the Stem file into Traktor or a folder, or click to show it."
+        self.handle.described(use + quieter)
 
     def show_playing(self, playing: bool) -> None:
         self.play.setIcon(icon("pause" if playing else "play", Ink.BACK))
 
-    def show_time(self, seconds: float, length: float) -> None:
+    def show_output(self, output: tuple[str, str]) -> None:
+        """Lit while it is not the system's default."""
+        self.output.setIcon(icon("headphones", Ink.ACCENT if output[0] else Ink.DIM))
+        self.output.described(f"Sound output: {output[1] if output[0] else 'system default'}")
+
+    def show_time(self, seconds: float, length: float, count: tuple[int, int] | None) -> None:
         """As wide as the track's end, so that nothing moves when a digit is added."""
         widest = self._time.fontMetrics().horizontalAdvance(clock(length, tenths=True))
         self._time.setFixedWidth(widest + 2)
         self._time.set_ink(Ink.TEXT if length else Ink.HOVER)
         self._time.setText(clock(seconds, tenths=True))
+        self.count.setText(f"{count[0]}.{count[1]}" if count else "")

@@ -1,54 +1,106 @@
-"""Keeps the player loaded with the best stems that the deck's track has at the moment."""
+"""Finds the best stems that the deck's track has at the moment, or a preview of it."""
 
 from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import QObject
 
+from stemsep.jobs.listening.preview import previewing
 from stemsep.jobs.listening.stems import Stems, open_stems
 from stemsep.store import stem_cache
 from stemsep_gui.background import Background, Problem, Task
 from stemsep_gui.queue.track import State, Track
 from stemsep_gui.signals import Signal
+from stemsep_gui.sound.player import Player
+
+PREVIEWED = State.WAITING, State.WORKING, State.CANCELLED
+LEAD = 3  # seconds that stems must reach past the playhead to take over from a preview
 
 
 class Loader(QObject):
     loaded = Signal()  # `stems` or `problem` has changed
     peaks_arrived = Signal(object)
 
-    def __init__(self, background: Background) -> None:
+    def __init__(self, background: Background, player: Player) -> None:
         super().__init__()
         self.track: Track | None = None
+        self.owner: Track | None = None  # of `stems`, which lag behind a change of `track`
         self.stems: Stems | None = None
         self.problem: Problem | None = None
-        self._background = background
+        self._background, self._player = background, player
         self._looked_at: object = None
         self._opening: Task | None = None
         self._drawing: Task | None = None
+        self._preview: Task | None = None
+        self._growing: Stems | None = None  # they wait to take over from the preview
+        player.changed.connect(self._take_over)
+
+    @property
+    def previewing(self) -> bool:
+        return self._preview is not None
 
     def follow(self, track: Track | None) -> None:
         """Cheap to call at each change of the track: only some changes make it look again."""
         stage = track.progress.stage if track and track.progress else None
         now = track and (track, track.state, stage, track.entry, track.stem_file, track.files)
+        if track is not self.track:
+            self._growing = None
         if now != self._looked_at:
             self.track, self._looked_at = track, now
             self.look_again()
+        self._take_over()
 
     def look_again(self) -> None:
         if self._opening:
             self._opening.cancel()
         if track := self.track:
             failed = partial(self._take, None)
-            self._opening = self._background.run(lambda task: _open(track), self._take, failed)
+            self._opening = self._background.run(lambda task: _open(track), self._opened, failed)
         else:
             self._take(None)
 
+    def preview(self) -> bool:
+        """Load the track as it is, until it has stems. Returns whether it is one that can be."""
+        if not (track := self.owner) or track.state not in PREVIEWED:
+            return False
+
+        def hold(task: Task) -> None:
+            with previewing(track.source, task.cancelled) as stems:
+                task.post(self._show, track, stems)
+                task.cancelled.wait()
+
+        self._preview = self._preview or self._background.run(hold, failed=self._lost)
+        return True
+
+    def _opened(self, stems: Stems | None) -> None:
+        track = self.track
+        if self._preview and track and track is self.owner and track.state in PREVIEWED:
+            self._growing = stems
+            self._take_over()
+        else:
+            self._take(stems)
+
+    def _take_over(self) -> None:
+        """A preview that is playing is not traded for stems that would keep it waiting."""
+        if stems := self._growing:
+            needed = min(self._player.position + LEAD * stems.sample_rate, stems.frames)
+            if not self._player.playing or stems.ready() >= needed:
+                self._take(stems)
+
     def _take(self, stems: Stems | None, problem: Problem | None = None) -> None:
-        if stems and self.stems and stems.files == self.stems.files:
+        preview, self._preview, self._growing = self._preview, None, None
+        self._show(self.track, stems, problem)
+        if preview:
+            preview.cancel()
+
+    def _show(
+        self, owner: Track | None, stems: Stems | None, problem: Problem | None = None
+    ) -> None:
+        if stems and self.stems and (owner, stems.files) == (self.owner, self.stems.files):
             return
         if self._drawing:
             self._drawing.cancel()
-        self.stems, self.problem = stems, problem
+        self.owner, self.stems, self.problem = owner, stems, problem
         self.loaded.emit()
         if stems:
             self._drawing = self._background.run(partial(self._draw, stems), failed=self._lost)

@@ -4,6 +4,7 @@ from PyQt6.QtWidgets import QFrame
 
 from stemsep_gui.actions import Actions
 from stemsep_gui.background import Problem
+from stemsep_gui.deck.loader import PREVIEWED
 from stemsep_gui.dialogs.common import Badge
 from stemsep_gui.look.controls import CENTER, STRETCH, Label, Paragraph, action_button, column, row
 from stemsep_gui.look.theme import Ink, font
@@ -11,8 +12,14 @@ from stemsep_gui.queue.track import State, Track
 
 # An icon, its colour, a heading and a sentence.
 _NOTHING = "note", Ink.FAINT, "No track selected", "Choose one below to hear its stems."
+_READING = "waiting", Ink.ACCENT, "Reading the track", "The preview starts in a moment."
 _BY_STATE = {
-    State.WAITING: ("waiting", Ink.FAINT, "Waiting its turn", "It plays as soon as it starts."),
+    State.WAITING: (
+        "waiting",
+        Ink.FAINT,
+        "Waiting its turn",
+        "Its stems play as soon as it starts.",
+    ),
     State.WORKING: ("waiting", Ink.ACCENT, "Getting ready", "It plays while it is separated."),
     State.CANCELLED: ("off", Ink.FAINT, "Cancelled", "Nothing was written."),
     State.FAILED: ("failed", Ink.BAD, "This track could not be separated", ""),
@@ -24,28 +31,35 @@ class Placeholder(QFrame):
     def __init__(self, actions: Actions) -> None:
         super().__init__()
         self.setObjectName("well")
-        self._badge = Badge("note", Ink.FAINT, 32)
+        self._badge = Badge("note", Ink.FAINT, 26)
         self.heading = Label(face=font(15, 600))
         self.text = Paragraph()
         self.text.setFixedWidth(640)
         self.heading.setAlignment(CENTER)
         self.text.setAlignment(CENTER)
         self.text.setContentsMargins(0, 0, 0, 8)
+        self.preview = action_button(actions.deck.play, "headphones", "Preview", "plain")
         self._next = action_button(actions.next, "play", "Separate next", "plain")
         self._retry = action_button(actions.retry, "retry", "Retry", "plain")
         self._details = action_button(actions.details, "failed", "Details", "plain")
-        lines = [self._badge], [self.heading], [self.text], [self._next, self._retry, self._details]
-        self.setLayout(column(STRETCH, *(row(STRETCH, *each, STRETCH) for each in lines), STRETCH))
+        buttons = [self.preview, self._next, self._retry, self._details]
+        lines = [self._badge], [self.heading], [self.text], buttons
+        self.setLayout(
+            column(STRETCH, *(row(STRETCH, *each, STRETCH) for each in lines), STRETCH, spacing=6)
+        )
 
-    def explain(self, track: Track | None, problem: Problem | None) -> None:
+    def explain(self, track: Track | None, problem: Problem | None, reading: bool) -> None:
         """`problem` is why stems that should be there could not be opened."""
         icon, ink, heading, text = _BY_STATE[track.state] if track else _NOTHING
+        if reading:
+            icon, ink, heading, text = _READING
         state = track.state if track else None
         if cause := (track.problem if track else None) or problem:
             text = cause.cause
         self._badge.change(icon, ink)
         self.heading.setText(heading)
         self.text.setText(text)
+        self.preview.setVisible(state in PREVIEWED and not reading)
         self._next.setVisible(state == State.WAITING)
         self._retry.setVisible(state in (State.FAILED, State.CANCELLED, State.DONE))
         self._details.setVisible(state == State.FAILED)

@@ -156,7 +156,9 @@ class Button(QPushButton):
 
 def action_button(action: QAction, icon_name: str, text: str = "", kind: Kind = "quiet") -> Button:
     """A button that does what a menu entry does, and is enabled and checked along with it."""
-    button = Button(text, action.trigger, kind).with_icon(icon_name)
+    button = Button(text, action.trigger, kind)
+    if icon_name:
+        button.with_icon(icon_name)
     button.setCheckable(action.isCheckable())
 
     def follow() -> None:

@@ -1,5 +1,7 @@
 """Numbers and names as people read them."""
 
+import math
+
 from stemsep.backends.backend import TITLES
 
 BACKENDS = TITLES | {"cpu": "CPU"}
@@ -43,6 +45,13 @@ def size(count: float) -> str:
 
 def tempo(bpm: float | None) -> str:
     return f"{round(bpm, 1):g}" if bpm else ""
+
+
+def turned_down(gain: float) -> str:
+    decibels = -20 * math.log10(gain)
+    return (
+        f"turned down by {decibels:.1f} dB" if decibels >= 0.05 else "turned down by under 0.1 dB"
+    )
 
 
 def for_the_window(message: str) -> str:

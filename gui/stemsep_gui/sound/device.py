@@ -1,10 +1,10 @@
-"""The system's default sound output."""
+"""The system's sound outputs, one of which plays."""
 
 import os
 
 import numpy as np
 from PyQt6.QtCore import QCoreApplication, QIODevice
-from PyQt6.QtMultimedia import QAudio, QAudioFormat, QAudioSink, QMediaDevices
+from PyQt6.QtMultimedia import QAudio, QAudioDevice, QAudioFormat, QAudioSink, QMediaDevices
 
 from stemsep.errors import StemsepError
 from stemsep_models import Samples
@@ -23,18 +23,20 @@ class Speakers:
         self._sink: QAudioSink | None = None
         self._stream: QIODevice | None = None
 
-    def check(self) -> None:
+    def outputs(self) -> dict[str, str]:
+        """Their names, by an id that outlasts a restart."""
         self._app.processEvents()
-        if QMediaDevices.defaultAudioOutput().isNull():
-            raise StemsepError("No sound device was found.")
+        return {_id(each): each.description() for each in QMediaDevices.audioOutputs()}
 
-    def open(self, sample_rate: int) -> None:
-        self.check()
+    def open(self, output: str, sample_rate: int) -> None:
+        """Without an id, the system's default."""
+        chosen = (each for each in QMediaDevices.audioOutputs() if _id(each) == output)
+        device = next(chosen, QAudioDevice()) if output else QMediaDevices.defaultAudioOutput()
         layout = QAudioFormat()
         layout.setSampleRate(sample_rate)
         layout.setChannelCount(2)
         layout.setSampleFormat(QAudioFormat.SampleFormat.Float)
-        self._sink = QAudioSink(QMediaDevices.defaultAudioOutput(), layout)
+        self._sink = QAudioSink(device, layout)
         self._sink.setBufferSize(round(BUFFER * sample_rate) * FRAME_BYTES)
         self._stream = self._sink.start()
         if self._stream is None:
@@ -56,3 +58,7 @@ class Speakers:
         if self._sink is not None:
             self._sink.reset()
         self._sink = self._stream = None
+
+
+def _id(device: QAudioDevice) -> str:
+    return device.id().data().decode("latin-1")

@@ -17,6 +17,7 @@ class Player(QObject):
     moved = Signal()
     changed = Signal()  # in anything but the position
     metered = Signal(list)  # each stem's peak
+    outputs_listed = Signal(dict)  # names by id
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,6 +27,7 @@ class Player(QObject):
         self.starved = False
         self.loop: tuple[int, int] | None = None
         self.problem = ""  # why there is no sound
+        self.output = "", ""  # its id and name; none is the system's default
         self._gains: list[float] = []
         self._serial = self._last_jump = 0
         self._process = QProcess(self)
@@ -36,6 +38,7 @@ class Player(QObject):
         """Also brings a new process to where the last one was."""
         if self._process.state() == QProcess.ProcessState.NotRunning:
             self._process.start(COMMAND[0], COMMAND[1:])
+            self.set_output(*self.output)
             self._send_state()
 
     def close(self) -> None:
@@ -81,6 +84,15 @@ class Player(QObject):
             self.seek(loop[0])
         self.changed.emit()
 
+    def list_outputs(self) -> None:
+        self.start()
+        self._send("list")
+
+    def set_output(self, id: str, name: str) -> None:
+        self.output = id, name
+        self._send("output", id=id, name=name)
+        self.changed.emit()
+
     def _send_state(self) -> None:
         files = self.stems.files if self.stems else {}
         self._send("load", files={name: str(path) for name, path in files.items()})
@@ -100,6 +112,8 @@ class Player(QObject):
             report = json.loads(self._process.readLine().data())
             if "problem" in report:
                 self._set_problem(report["problem"])
+            elif "outputs" in report:
+                self.outputs_listed.emit(report["outputs"])
             elif report["serial"] >= self._last_jump:
                 self._follow(report)
 

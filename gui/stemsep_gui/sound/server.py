@@ -31,8 +31,8 @@ Message = dict[str, Any]
 
 
 class Device(Protocol):
-    def check(self) -> None: ...
-    def open(self, sample_rate: int) -> None: ...
+    def outputs(self) -> dict[str, str]: ...
+    def open(self, output: str, sample_rate: int) -> None: ...
     def room(self) -> tuple[int, int]: ...
     def write(self, samples: Samples) -> None: ...
     def close(self) -> None: ...
@@ -41,13 +41,14 @@ class Device(Protocol):
 class Server:
     def __init__(self, device: Device) -> None:
         self._device = device
+        self._output = self._output_name = ""  # none is the system's default
         self._rate = 0  # of the open device
         self._transport: Transport | None = None
         self._serial = 0
         self._written = 0
         self._unheard: deque[tuple[int, Message]] = deque()  # reports, by the frame they end on
         self._levels: list[list[float]] = []
-        self._reported = self._last_played = 0.0
+        self._reported = self._last_played = self._checked = 0.0
         self._outbox = ThreadPoolExecutor(1, "reports")  # a full pipe must not stop the sound
 
     def serve(self) -> None:
@@ -74,8 +75,12 @@ class Server:
         match command:
             case {"do": "load", "files": files}:
                 self._load({name: Path(path) for name, path in files.items()})
-                self._device.check()
+                self._check_output()
                 self._send({"problem": ""})
+            case {"do": "list"}:
+                self._send({"outputs": self._device.outputs()})
+            case {"do": "output", "id": output, "name": name}:
+                self._switch(output, name)
             case {"do": "play"} if transport:
                 self._acquire(transport.stems.sample_rate)
                 transport.set_playing(True)
@@ -89,21 +94,48 @@ class Server:
                 transport.set_loop(loop)
 
     def _load(self, files: dict[str, Path]) -> None:
-        if old := self._transport:
-            with suppress(StemsepError):  # its files may be gone, and then it just stops
-                old.set_playing(False)
-                while self._rate:  # until it has faded out
-                    self._top_up(old, linger=0.1)
-                    time.sleep(PERIOD)
-            self._release()
-            old.close()
+        if self._transport:
+            self._fade_out(self._transport)
+            self._transport.close()
         self._transport = None
         if files:
             self._transport = Transport(open_stems(files))
 
+    def _switch(self, output: str, name: str) -> None:
+        """What is playing goes on through the new output."""
+        transport = self._transport
+        playing = transport and transport.playing
+        if transport:
+            self._fade_out(transport)
+        self._output, self._output_name = output, name
+        self._check_output()
+        self._send({"problem": ""})
+        if transport and playing:
+            self._acquire(transport.stems.sample_rate)
+            transport.set_playing(True)
+
+    def _fade_out(self, transport: Transport) -> None:
+        """Stop, and let go of the device. The window hears nothing of it."""
+        with suppress(StemsepError):  # its files may be gone, and then it just stops
+            transport.set_playing(False)
+            while self._rate:
+                self._unheard.clear()
+                self._top_up(transport, linger=0.1)
+                time.sleep(PERIOD)
+        self._release()
+
+    def _check_output(self) -> None:
+        """No other output stands in for a chosen one: it might be the speakers of the room."""
+        outputs, self._checked = self._device.outputs(), time.monotonic()
+        if not outputs:
+            raise StemsepError("No sound device was found.")
+        if self._output and self._output not in outputs:
+            raise StemsepError(f"{self._output_name} is not connected; choose another output.")
+
     def _acquire(self, rate: int) -> None:
         if not self._rate:
-            self._device.open(rate)
+            self._check_output()
+            self._device.open(self._output, rate)
             self._rate = rate
             self._send({"problem": ""})
 
@@ -120,6 +152,8 @@ class Server:
         elif now - self._last_played > linger:
             self._release()
             return
+        if self._output and now - self._checked > REPORT:
+            self._check_output()  # a sound server moves a stream on when its device is unplugged
         free, queued = self._device.room()
         self._report(self._written - queued, now)
         if free:

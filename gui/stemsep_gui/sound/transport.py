@@ -35,7 +35,7 @@ class Transport:
 
     def set_loop(self, loop: Sequence[int] | None) -> None:
         self._loop = (loop[0], loop[1]) if loop else None
-        self._reader.loop_start = loop[0] if loop else None
+        self._reader.loop_start = max(loop[0] - self._fade, 0) if loop else None
 
     def set_playing(self, playing: bool) -> None:
         if not playing:
@@ -60,13 +60,22 @@ class Transport:
             piece[:, :overlap] += self._tail[:, :overlap]
             self._tail = self._tail[:, overlap:]
             done += piece.shape[1]
-            if count and self._loop and self.position == self._loop[1]:
-                self.seek(self._loop[0])
         return output
+
+    def _turn(self, start: int, stop: int) -> int:
+        """Go round the loop if it is time to. Returns where it next will be.
+
+        It turns one fade early, so that the downbeat at its start is heard at full strength.
+        """
+        turn = stop - min(self._fade, start)
+        if turn <= self.position <= stop:
+            self.seek(self.position - (stop - start))
+        return turn if self.position < turn else self.stems.frames
 
     def _playable(self, wanted: int) -> int:
         """How much can follow the position without a jump."""
         end = self.stems.frames
+        turn = self._turn(*self._loop) if self._loop and self.playing else end
         if self.position >= end:
             self.set_playing(False)
         self.starved = False
@@ -74,8 +83,7 @@ class Transport:
             return 0
         if (ready := self._reader.prepare(self.position)) < end:
             end = ready - self._fade  # enough is left to fade out with
-        if self._loop and self.position < self._loop[1]:
-            end = min(end, self._loop[1])
+        end = min(end, turn)
         if self.position >= end:
             self.starved = True
             self._fade_out()

@@ -1,1 +1,1 @@
-"""Stems for a player: read from any sample on, and mixed down."""
+"""What a player needs: stems from any sample on, bars and loops in frames, and mixdowns."""

@@ -10,12 +10,13 @@ import numpy as np
 import soundfile
 
 from stemsep.audio.blocks import reblocked
+from stemsep.audio.encode.pcm import SampleDepth
 from stemsep.audio.stem_file.metadata import DEFAULT_LABELS, TRACKS, StemLabel
 from stemsep.audio.stem_file.reader import is_stem_file, open_stem_file
 from stemsep.errors import StemsepError, raise_if_cancelled
 from stemsep.jobs.naming import stem_title
 from stemsep.store import stem_cache
-from stemsep.store.stems import PEAK_FRAMES, StoreEntry
+from stemsep.store.stems import MIX, PEAK_FRAMES, StoreEntry
 from stemsep_models import Samples
 
 BLOCK = 1 << 13  # frames
@@ -23,7 +24,9 @@ COLORS = {
     **{stem: label.color for stem, label in zip(TRACKS[1:], DEFAULT_LABELS, strict=True)},
     "guitar": "#F0E442",
     "piano": "#9B8CFF",
+    MIX: "#8FA3BF",
 }
+_DEPTHS: dict[str, SampleDepth] = {"PCM_16": "int16", "FLOAT": "float32"}
 _GROWTH_POLL = 0.2  # seconds
 _PEAK_STRETCH = 1 << 19  # frames that are decoded for each piece of a waveform
 
@@ -35,6 +38,7 @@ class Stems(ABC):
     labels: dict[str, StemLabel]  # by stem, in the order of the blocks
     sample_rate: int
     frames: int
+    depth: SampleDepth = "int24"  # that holds what the track's source held
 
     def ready(self) -> int:
         """The frames that exist so far."""
@@ -72,6 +76,7 @@ class _Stored(Stems):
             raise StemsepError(f"{self._entry.folder} holds no stems; separate the track again.")
         self.labels = {stem: _label(stem) for stem in manifest["stems"]}
         self.sample_rate, self.frames = manifest["sample_rate"], manifest["frames"]
+        self.depth = manifest.get("depth", self.depth)
         stem_cache.mark_used(self._entry)
 
     def ready(self) -> int:
@@ -117,6 +122,7 @@ class _Separate(Stems):
         self.files, self.labels = files, {stem: _label(stem) for stem in files}
         found = [soundfile.info(path) for path in files.values()]
         self.sample_rate, self.frames = found[0].samplerate, min(each.frames for each in found)
+        self.depth = _DEPTHS.get(found[0].subtype, self.depth)
         if any((each.samplerate, each.channels) != (self.sample_rate, 2) for each in found):
             raise StemsepError(f"The stems beside {found[0].name} no longer go together.")
 
@@ -131,7 +137,8 @@ class _Separate(Stems):
 
 
 def _label(stem: str) -> StemLabel:
-    return StemLabel(stem_title(stem), COLORS.get(stem, COLORS["other"]))
+    name = "Original" if stem == MIX else stem_title(stem)
+    return StemLabel(name, COLORS.get(stem, COLORS["other"]))
 
 
 @contextmanager

@@ -31,9 +31,18 @@ class Timeline(QObject):
 
     def zoom(self, factor: float, anchor: float) -> None:
         """`anchor` stays where it is on the screen, or comes to the middle if it is off it."""
-        share = (anchor - self.start) / self.span if self.shows(anchor) else 0.5
+        share = self.share(anchor) if self.shows(anchor) else 0.5
         self.span = min(max(self.span / factor, CLOSEST * self.sample_rate), self.frames)
         self.scroll_to(anchor - share * self.span)
+
+    def frame(self, start: float, stop: float) -> None:
+        """Show a stretch, with a little of what lies around it."""
+        self.span = min(max(1.25 * (stop - start), CLOSEST * self.sample_rate), self.frames)
+        self.scroll_to((start + stop - self.span) / 2)
+
+    def share(self, frame: float) -> float:
+        """How far across the view a frame lies: 0 at its left, and 1 at its right."""
+        return (frame - self.start) / self.span
 
     def scroll_to(self, start: float) -> None:
         self.start = min(max(start, 0), self.frames - self.span)

@@ -3,11 +3,12 @@
 import math
 import time
 
-from PyQt6.QtCore import QEvent, QPointF, QRectF, Qt
+from PyQt6.QtCore import QEvent, QPointF, QRectF, QSignalBlocker, Qt
 from PyQt6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PyQt6.QtWidgets import QSlider
 
 from stemsep_gui.look.theme import Ink, color
+from stemsep_gui.signals import Signal
 
 STEPS = 200
 UNITY = 160  # the step of 0 dB
@@ -17,6 +18,7 @@ EDGE = 5  # half the cap's width
 FALL = 0.9  # of the meter's length, each second
 HOLD = 1.0  # seconds
 CELL = 4
+LOUDEST = 6  # dB that can be typed
 
 
 def decibels(gain: float) -> str:
@@ -26,6 +28,9 @@ def decibels(gain: float) -> str:
 
 
 class Fader(QSlider):
+    entered = Signal()  # Enter was pressed on it
+    passed_on = Signal(int)  # the keyboard goes to the fader above or below, or with 0 back
+
     def __init__(self, ink: str) -> None:
         super().__init__(Qt.Orientation.Horizontal)
         self.setRange(0, STEPS)
@@ -34,7 +39,7 @@ class Fader(QSlider):
         self.setPageStep(20)
         self.setFixedHeight(16)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setToolTip("Level. Double-click for 0 dB.")
+        self.setToolTip("Level. Double-click for 0 dB; M brings the keyboard here.")
         self.level = 0.0  # as a share of the meter's length
         self._ink = ink
         self._peak = self._peak_time = self._time = 0.0
@@ -44,7 +49,9 @@ class Fader(QSlider):
         return float((self.value() / UNITY) ** CURVE)
 
     def set_gain(self, gain: float) -> None:
-        self.setValue(round(UNITY * gain ** (1 / CURVE)))
+        """Shows it, and signals nothing: a typed level may lie between two steps."""
+        with QSignalBlocker(self):
+            self.setValue(round(UNITY * gain ** (1 / CURVE)))
 
     def meter(self, peak: float) -> None:
         """The meter has the fader's scale, so full scale lies at the 0 dB mark."""
@@ -67,6 +74,19 @@ class Fader(QSlider):
             event.accept()
         return super().event(event)
 
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        match event.key() if event else None:
+            case Qt.Key.Key_Return | Qt.Key.Key_Enter:
+                self.entered.emit()
+            case Qt.Key.Key_Up:
+                self.passed_on.emit(-1)
+            case Qt.Key.Key_Down:
+                self.passed_on.emit(1)
+            case Qt.Key.Key_Escape:
+                self.passed_on.emit(0)
+            case _:
+                super().keyPressEvent(event)
+
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         self.mouseMoveEvent(event)
 
@@ -77,6 +97,7 @@ class Fader(QSlider):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent | None) -> None:
         self.setValue(UNITY)
+        self.valueChanged.emit(UNITY)  # a typed level may have been on this step already
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         middle, cells = self.height() // 2, self._travel // CELL

@@ -1,4 +1,4 @@
-"""The waveform lanes: click to seek, drag for a loop, scroll to zoom."""
+"""The waveform lanes: click to seek or to reach a cue, drag for a loop, scroll to zoom."""
 
 from PyQt6.QtCore import QPointF, QRect, QRectF, Qt
 from PyQt6.QtGui import (
@@ -13,31 +13,46 @@ from PyQt6.QtGui import (
 )
 from PyQt6.QtWidgets import QSizePolicy, QWidget
 
-from stemsep_gui.deck.backdrop import RULER, draw_backdrop
-from stemsep_gui.deck.mixer import Mixer
-from stemsep_gui.deck.timeline import Timeline
-from stemsep_gui.deck.waveform import Waveform
+from stemsep.jobs.listening.bars import Span
+from stemsep_gui.deck.lanes.backdrop import (
+    LINE_SPACING,
+    RULER,
+    SCALE_TOP,
+    beat_width,
+    draw_backdrop,
+)
+from stemsep_gui.deck.lanes.cues import Flag, flags
+from stemsep_gui.deck.lanes.timeline import Timeline
+from stemsep_gui.deck.lanes.waveform import Waveform
+from stemsep_gui.deck.looper import Looper
+from stemsep_gui.deck.mixing.mixer import Mixer
+from stemsep_gui.look.controls import tooltip
 from stemsep_gui.look.theme import Ink, color
+from stemsep_gui.signals import Signal
 from stemsep_gui.sound.player import Player
 from stemsep_models import Samples
 
 GRIP = 6  # pixels within which a loop's edge is caught, and a drag is still a click
-SHORTEST_LOOP = 0.05  # seconds
 
 
 class Lanes(QWidget):
-    def __init__(self, player: Player, mixer: Mixer, timeline: Timeline) -> None:
+    dragging = Signal(tuple)  # the span that would become the loop
+
+    def __init__(self, player: Player, mixer: Mixer, timeline: Timeline, looper: Looper) -> None:
         super().__init__()
         self._player, self._mixer, self._timeline = player, mixer, timeline
         self.waveform = Waveform(0, 0)
-        self.region: tuple[int, int] | None = None  # it outlasts switching the loop off
+        self._looper = looper
         self._heard: list[bool] = []
         self._backdrop: QPixmap | None = None
         self._playhead = 0  # the frame at which it is drawn
         self._anchor: int | None = None  # the end of a region that stays put during a drag
-        self._dragging = False
+        self._pressed_at = 0.0
+        self._dragged: Span | None = None
         self.setAccessibleName("Waveforms")
-        self.setAccessibleDescription("Left and Right seek; I and O set the ends of the loop.")
+        self.setAccessibleDescription(
+            "Left and Right seek; L makes a loop; C goes to the next cue."
+        )
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -46,46 +61,46 @@ class Lanes(QWidget):
         mixer.changed.connect(self._follow_mixer)
         player.moved.connect(self._follow_player)
         player.changed.connect(self.update)
+        looper.marks_changed.connect(self._redraw)
 
     def reset(self, stems: int, frames: int) -> None:
-        self.waveform, self.region = Waveform(stems, frames), None
+        self.waveform, self._anchor, self._dragged = Waveform(stems, frames), None, None
         self._redraw()
 
     def extend(self, peaks: Samples) -> None:
         self.waveform.extend(peaks)
         self._redraw()
 
-    def set_region(self, one_end: int, other_end: int) -> None:
-        """Loop between two frames, if they are far enough apart."""
-        start, stop = sorted((one_end, other_end))
-        long_enough = stop - start >= SHORTEST_LOOP * self._timeline.sample_rate
-        self.region = (start, stop) if long_enough else None
-        self._player.set_loop(self.region)
-
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
-        if event and event.button() == Qt.MouseButton.LeftButton:
-            x = event.position().x()
-            far_end = self._far_end(x)
-            self._anchor = self._frame(x) if far_end is None else far_end
-            self._dragging = far_end is not None
+        if not event or event.button() != Qt.MouseButton.LeftButton:
+            return
+        self._pressed_at = event.position().x()
+        if flag := self._flag_at(event.position()):
+            self._looper.go_to(flag.cue)
+        else:
+            far_end = self._far_end(self._pressed_at)
+            self._anchor = self._snapped(event) if far_end is None else far_end
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
-        x = event.position().x() if event else 0
+        if not event:
+            return
         if self._anchor is None:
-            over_edge = self._far_end(x) is not None
-            shapes = Qt.CursorShape
-            self.setCursor(shapes.SizeHorCursor if over_edge else shapes.ArrowCursor)
-        elif self._dragging or abs(x - self._x(self._anchor)) > GRIP:
-            ends = self._anchor, self._frame(x)
-            self._dragging, self.region = True, (min(ends), max(ends))
+            flag, shapes = self._flag_at(event.position()), Qt.CursorShape
+            over_edge = self._far_end(event.position().x()) is not None
+            plain = shapes.SizeHorCursor if over_edge else shapes.ArrowCursor
+            self.setCursor(shapes.PointingHandCursor if flag else plain)
+            self.setToolTip(tooltip(flag.description) if flag else "")
+        elif self._dragged or abs(event.position().x() - self._pressed_at) > GRIP:
+            self._dragged = self._looper.between(self._anchor, self._snapped(event))
+            self.dragging.emit(self._dragged)
             self.update()
 
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
-        if self._dragging and self.region:
-            self.set_region(*self.region)
-        elif self._anchor is not None:
-            self._player.seek(self._anchor)
-        self._anchor, self._dragging = None, False
+        if self._dragged:
+            self._looper.set_region(self._dragged)
+        elif event and self._anchor is not None:
+            self._player.seek(self._snapped(event))
+        self._anchor = self._dragged = None
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
         if not event:
@@ -98,7 +113,7 @@ class Lanes(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         if event and event.key() == Qt.Key.Key_Escape:
-            self.set_region(0, 0)
+            self._looper.set_region(None)
         else:
             super().keyPressEvent(event)
 
@@ -116,22 +131,24 @@ class Lanes(QWidget):
                 color(label.color if heard else Ink.HOVER)
                 for label, heard in zip(labels, self._heard, strict=False)
             ]
-            draw_backdrop(self._backdrop, self._timeline, self.waveform, inks)
+            draw_backdrop(self._backdrop, self._timeline, self.waveform, inks, self._looper)
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, self._backdrop)
-            if self.region:
-                self._draw_region(painter, *map(self._x, self.region))
+            if region := self._dragged or self._looper.region:
+                self._draw_region(painter, *map(self._x, region))
             self._draw_playhead(painter, self._x(self._playhead))
 
     def _draw_region(self, painter: QPainter, left: float, right: float) -> None:
-        ink = Ink.ACCENT if self._player.loop or self._dragging else Ink.FAINT
+        ink = Ink.ACCENT if self._player.loop or self._dragged else Ink.FAINT
         left, right = round(max(left, -GRIP)), round(min(right, self.width() + GRIP))
         if left <= right:
-            painter.fillRect(QRectF(left, 0, right - left, self.height()), color(ink, 0.1))
-            painter.fillRect(QRectF(left, 0, right - left, 3), color(ink))
-            for x, inward in ((left, 0), (right - 1, -3)):
-                painter.fillRect(QRectF(x, 0, 1, self.height()), color(ink, 0.8))
-                painter.fillRect(QRectF(x + inward, 0, 4, 9), color(ink))
+            band = QRectF(left, SCALE_TOP, right - left, self.height())
+            painter.fillRect(band, color(ink, 0.1))
+            band.setBottom(RULER)
+            painter.fillRect(band, color(ink, 0.22))
+            painter.fillRect(QRectF(left, RULER - 2, right - left, 2), color(ink))
+            for x in (left, right - 1):
+                painter.fillRect(QRectF(x, SCALE_TOP, 1, self.height()), color(ink))
 
     def _draw_playhead(self, painter: QPainter, x: float) -> None:
         ink = color(Ink.TEXT)
@@ -162,13 +179,27 @@ class Lanes(QWidget):
 
     def _far_end(self, x: float) -> int | None:
         """If `x` is on one edge of the region, the other edge."""
-        for near, far in (self.region, self.region[::-1]) if self.region else ():
+        region = self._looper.region
+        for near, far in (region, region[::-1]) if region else ():
             if abs(self._x(near) - x) <= GRIP:
                 return far
         return None
 
+    def _flag_at(self, point: QPointF) -> Flag | None:
+        placed = flags(self._looper.cues, self._timeline, self.width())
+        reaches = (flag for flag in placed[::-1] if flag.box.adjusted(-2, -1, 0, 2).contains(point))
+        return next(reaches, None)
+
+    def _snapped(self, event: QMouseEvent) -> int:
+        """To the beats if they are drawn, and else to the bars. Shift holds snapping off."""
+        frame, bars = self._frame(event.position().x()), self._looper.bars
+        if not bars or event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            return frame
+        to_bar = beat_width(bars, self._timeline, self.width()) < LINE_SPACING
+        return self._looper.snapped(frame, to_bar)
+
     def _x(self, frame: float) -> float:
-        return (frame - self._timeline.start) / self._timeline.span * self.width()
+        return self._timeline.share(frame) * self.width()
 
     def _frame(self, x: float) -> int:
         frame = self._timeline.start + x / self.width() * self._timeline.span

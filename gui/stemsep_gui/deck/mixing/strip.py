@@ -1,17 +1,22 @@
 """One stem's channel: name, mute, solo, fader and the handle that drags it out."""
 
-from PyQt6.QtCore import QPoint, Qt
-from PyQt6.QtGui import QMouseEvent, QPainter, QPaintEvent
+import math
+
+from PyQt6.QtCore import QPoint, QSize, Qt
+from PyQt6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PyQt6.QtWidgets import QApplication, QWidget
 
 from stemsep.audio.stem_file.metadata import StemLabel
-from stemsep_gui.deck.fader import Fader, decibels
-from stemsep_gui.deck.mixer import Mixer
-from stemsep_gui.look.controls import RIGHT, STRETCH, Button, Label, Line, column, row
+from stemsep_gui.deck.mixing.fader import LOUDEST, Fader, decibels
+from stemsep_gui.deck.mixing.mixer import Mixer
+from stemsep_gui.look.controls import Button, Line
+from stemsep_gui.look.icons import icon
+from stemsep_gui.look.number_field import NumberField
 from stemsep_gui.look.theme import MARGIN, Ink, color, font
 from stemsep_gui.signals import Signal
 
-WIDTH = 236
+WIDTH = 264
+ONE_LINE, TWO_LINES = 21, 46  # the heights that a strip needs
 
 
 class DragHandle(Button):
@@ -49,20 +54,40 @@ class Strip(QWidget):
         self.solo = self._switch("solo", "solo", f"Solo {label.name} (Alt+{self._index + 1})")
         self.handle = DragHandle()
         self.handle.setObjectName("handle")
-        self.handle.described(f"Drag {label.name} into another program, or click to show its file")
+        self.show_looping(False)
         self.fader = Fader(label.color)
         self.fader.setAccessibleName(f"{label.name} level")
         self.fader.valueChanged.connect(lambda: mixer.adjust(stem, gain=self.fader.gain))
-        self._value = Label(ink=Ink.FAINT, face=font(11))
-        self._value.setFixedWidth(36)
-        self._value.setAlignment(RIGHT)
-        top = row(5, self._name, self.mute, self.solo, self.handle, spacing=4)
-        rows = column(STRETCH, top, row(self.fader, self._value, 3, spacing=0), STRETCH, spacing=3)
-        rows.setContentsMargins(MARGIN - 5, 1, 8, 1)
-        self.setLayout(rows)
+        hint = f"Type a level in dB, up to +{LOUDEST}"
+        self.level = NumberField(f"{label.name} level in dB", "dB", (-math.inf, LOUDEST), hint)
+        self.level.setFont(font(11))
+        self.level.typed.connect(lambda level: mixer.adjust(stem, gain=10 ** (level / 20)))
+        self.fader.entered.connect(self.level.edit)
+        for control in (self._name, self.mute, self.solo, self.handle, self.fader, self.level):
+            control.setParent(self)
         self.setFixedWidth(WIDTH)
         mixer.changed.connect(self._show_channel)
         self._show_channel()
+
+    def show_looping(self, looping: bool) -> None:
+        what = f"the loop of {self._name.text()}" if looping else self._name.text()
+        self.handle.described(f"Drag {what} into another program, or click to show its file")
+        self.handle.setIcon(icon("drag", Ink.ACCENT if looping else Ink.DIM))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(WIDTH, ONE_LINE)
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        """The fader lies below the name and the switches, or between them if the lane is low."""
+        middle, is_tall = (self.height() + 1) // 2, self.height() >= TWO_LINES
+        upper, lower = (middle - 10, middle + 12) if is_tall else (middle, middle)
+        switches = WIDTH - 3 * 26 - 4
+        left, right = (MARGIN - 5, WIDTH - 8) if is_tall else (MARGIN + 48, switches - 2)
+        self._name.setGeometry(MARGIN, upper - 9, (switches if is_tall else left) - MARGIN, 18)
+        for place, button in enumerate((self.mute, self.solo, self.handle)):
+            button.setGeometry(switches + 26 * place, upper - 10, 24, 20)
+        self.fader.setGeometry(left, lower - 8, right - left - 40, 16)
+        self.level.setGeometry(right - 40, lower - 9, 40, 18)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         with QPainter(self) as painter:
@@ -84,6 +109,6 @@ class Strip(QWidget):
         self.mute.setChecked(channel.muted)
         self.solo.setChecked(channel.solo)
         self.fader.set_gain(channel.gain)
-        self._value.setText(decibels(channel.gain))
+        self.level.show_value(decibels(channel.gain))
         self._name.set_ink(Ink.TEXT if self._heard else Ink.FAINT)
         self.update()

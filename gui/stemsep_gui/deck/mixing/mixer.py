@@ -1,6 +1,6 @@
 """Mute, solo and level for each stem, and the gains that follow from them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,7 +27,10 @@ class Mixer(QObject):
         self.channels: dict[str, Channel] = {}
 
     def reset(self, stems: Iterable[str]) -> None:
-        self.channels = dict.fromkeys(stems, Channel())
+        self.set_channels(dict.fromkeys(stems, Channel()))
+
+    def set_channels(self, channels: dict[str, Channel]) -> None:
+        self.channels = channels
         self.changed.emit()
 
     def adjust(self, stem: str, **changes: Any) -> None:
@@ -40,8 +43,14 @@ class Mixer(QObject):
             self.adjust(stem, **{switch: not getattr(channel, switch)})
 
     def apply(self, preset: str) -> None:
-        self.channels = self._channels_for(preset)
-        self.changed.emit()
+        self.set_channels(self._channels_for(preset))
+
+    def contents(self, names: Mapping[str, str]) -> str:
+        """What is heard, such as "Instrumental" or "Drums + Bass", given each stem's name."""
+        if preset := self.preset:
+            return PRESETS[preset]
+        heard = [names[stem] for stem, gain in zip(self.channels, self.gains, strict=True) if gain]
+        return "Mix" if len(heard) == len(names) else " + ".join(heard) or "Silence"
 
     @property
     def gains(self) -> list[float]:

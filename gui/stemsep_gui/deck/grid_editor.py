@@ -1,0 +1,56 @@
+"""The DJ's corrections to the grid of the deck's track."""
+
+from stemsep.dj.marks import Grid
+from stemsep.jobs.listening import corrections
+from stemsep_gui.deck.looper import USUAL_BPM, Looper
+from stemsep_gui.queue.model import QueueModel
+from stemsep_gui.queue.track import Track
+from stemsep_gui.sound.player import Player
+
+NUDGE = 0.002  # seconds
+
+
+class GridEditor:
+    """A correction lies beside the DJ's own grid and the found one, so it can be taken back."""
+
+    def __init__(self, model: QueueModel, player: Player, looper: Looper) -> None:
+        self.track: Track | None = None
+        self._model, self._player, self._looper = model, player, looper
+
+    def set_downbeat(self) -> None:
+        """At the playhead. A key pressed to the music is late, so it means the nearest beat."""
+        frame, grid = self._player.position, self._grid()
+        seconds = frame / self._looper.rate
+        if (self._player.playing and self._looper.snapping) or (
+            self._looper.bars and self._looper.bars.snapped(frame) == frame
+        ):
+            seconds = grid.time(round(grid.position(seconds)))
+        self._keep(corrections.with_downbeat(grid, seconds))
+
+    def set_tempo(self, bpm: float) -> None:
+        self._keep(corrections.with_tempo(self._grid(), bpm))
+
+    def scale(self, factor: float) -> None:
+        grid = self._grid()
+        tempos = [marker.bpm * factor for marker in grid.markers]
+        if all(corrections.SLOWEST <= bpm <= corrections.FASTEST for bpm in tempos):
+            self._keep(corrections.scaled(grid, factor))
+
+    def nudge(self, direction: int) -> None:
+        self._keep(corrections.nudged(self._grid(), direction * NUDGE))
+
+    def reset(self) -> None:
+        self._keep(None)
+
+    def _grid(self) -> Grid:
+        """A track without one starts from its tempo, with a downbeat at the playhead."""
+        if self.track and self.track.beat_grid:
+            return self.track.beat_grid
+        bpm = (self.track.bpm if self.track else None) or USUAL_BPM
+        bpm = min(max(bpm, corrections.SLOWEST), corrections.FASTEST)
+        return Grid.steady(bpm, self._player.position / self._looper.rate)
+
+    def _keep(self, grid: Grid | None) -> None:
+        if self.track:
+            self.track.corrected_grid = grid
+            self._model.refresh(self.track)

@@ -1,0 +1,1 @@
+"""Mute, solo and level for each stem, and their controls."""
