@@ -54,7 +54,7 @@ def gpus() -> list[Gpu]:
     """Every GPU that Linux shows, best first. Elsewhere only NVIDIA's; WebGPU knows the others."""
     known = [*amd_gpus(), *nvidia_gpus(ask_driver=True)]
     vendors = {gpu.vendor for gpu in known}
-    others = [gpu for gpu in _display_gpus() if gpu.vendor not in vendors]
+    others = [gpu for gpu in display_gpus() if gpu.vendor not in vendors]
     return sorted([*known, *others], key=lambda gpu: gpu.integrated)
 
 
@@ -205,7 +205,8 @@ def _output(tool: str | None, *arguments: str) -> str:
     return ""
 
 
-def _display_gpus() -> list[Gpu]:
+def display_gpus() -> list[Gpu]:
+    """All that can draw, of which only the maker is known."""
     found = []
     for path in sorted(system("sys/class/drm").glob("renderD*/device/vendor")):
         if vendor := VENDORS.get(int(_read(path) or "0", 16)):

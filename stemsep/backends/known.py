@@ -1,6 +1,5 @@
 """The known segment: a GPU is trusted only once it has answered it as the CPU does."""
 
-import uuid
 from contextlib import suppress
 
 import numpy as np
@@ -12,6 +11,7 @@ from stemsep.backends.failures import Failure, Wrong
 from stemsep.backends.runner import Runner
 from stemsep.backends.scope import Scope
 from stemsep.errors import BackendUnavailable
+from stemsep.system.files import replacing
 from stemsep.system.paths import cache_dir
 from stemsep_models.model import Network, Samples
 
@@ -33,8 +33,8 @@ def segment(network: Network) -> Samples:
 
 
 def reference(network: Network, scope: Scope) -> Samples:
-    """The CPU's answer in fp32, computed once for each set of weights."""
-    name = f"{network.weights_hash}-{network.graph_version}-{VERSION}.npz"
+    """The CPU's answer in fp32, computed once for each set of weights and segment length."""
+    name = f"{network.weights_hash}-{network.segment_length}-{network.graph_version}-{VERSION}.npz"
     path = cache_dir() / "known" / name
     with suppress(Exception), np.load(path) as stored:  # missing, or its checksum fails
         return np.asarray(stored["stems"], np.float32)
@@ -46,13 +46,8 @@ def reference(network: Network, scope: Scope) -> Samples:
             f"The CPU cannot answer the known segment: {failure}."
         ) from failure
     runner.worker.kill()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{uuid.uuid4().hex}.npz")
-    try:
+    with suppress(OSError), replacing(path) as partial:  # a full disk costs only the time again
         np.savez(partial, stems=stems)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
     return stems
 
 

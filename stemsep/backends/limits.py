@@ -58,7 +58,7 @@ def _setting(variable: str, default: float) -> float:
 class Meter:
     """The time and memory that a process and its children have taken.
 
-    Time in which they wanted a CPU and got none is left out. Time asleep counts, as in a deadlock.
+    Time in which they wanted a CPU and got none is left out. Time asleep or stopped counts.
     """
 
     def __init__(self, pid: int) -> None:
@@ -93,4 +93,4 @@ def _wants_cpu(process: psutil.Process) -> bool:
     if sys.platform != "linux":  # only there does a thread's state tell
         return False
     states = {psutil.Process(thread.id).status() for thread in process.threads()}
-    return bool(states & {psutil.STATUS_RUNNING, psutil.STATUS_STOPPED})
+    return psutil.STATUS_RUNNING in states

@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from stemsep.cli import flags
-from stemsep.cli.console import console, printable, say
+from stemsep.cli.console import console, one_line, print_lines, say
 from stemsep.errors import UsageError
 from stemsep.progress import Watcher
 from stemsep.settings.options import Separation
@@ -43,8 +43,7 @@ def setup(
     from stemsep.backends.installs import registry, setup
 
     plan = setup.plan(wheel or (), python, vendor and vendor.upper())
-    lines = [*plan.lines(), *[f"Into: {registry.folder()}"] * bool(plan.packages)]
-    print(printable("\n".join(lines)), flush=True)
+    print_lines([*plan.lines(), *[f"Into: {registry.folder()}"] * bool(plan.packages)])
     if dry_run:
         return
     if not yes and not sys.stdin.isatty():
@@ -104,11 +103,11 @@ def compile_model(
 
         results = compile_networks(networks, options, progress)
     for result in results:
-        entry = result.entry
+        program = result.program
         old = "Tuning found nothing faster" if tune else "Already compiled"
-        verdict = f"Compiled in {clock(entry.compile_seconds)}" if result.is_new else old
-        pace = f"{entry.segment_seconds * 1000:.0f} ms a segment"
-        say(f"{verdict}: {entry.key.gfx}, {recipes.describe(entry.key)}, {pace}.")
+        verdict = f"Compiled in {clock(program.compile_seconds)}" if result.is_new else old
+        pace = f"{program.segment_seconds * 1000:.0f} ms a segment"
+        say(f"{verdict}: {program.key.gfx}, {recipes.describe(program.key)}, {pace}.")
 
 
 def load_model(name: str | None, repo: Path | None) -> "Model":
@@ -127,7 +126,7 @@ def waiting() -> Iterator[Callable[[str], None]]:
 
     if console().is_terminal:
         with console().status("") as status:
-            yield lambda text: status.update(Text(printable(text)))
+            yield lambda text: status.update(Text(one_line(text)))
         return
     shown = ""
 

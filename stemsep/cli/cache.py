@@ -9,7 +9,7 @@ import typer
 
 from stemsep.cli import flags
 from stemsep.cli.amd import GpuNumber, load_model
-from stemsep.cli.console import printable, say
+from stemsep.cli.console import print_lines, say
 
 if TYPE_CHECKING:
     from stemsep.backends.amd.store import ProgramKey
@@ -26,7 +26,7 @@ def list_cache(as_json: flags.Json = False) -> None:
     from stemsep.backends.diagnostics import caches
 
     state = caches.state()
-    print(json.dumps(cache_record(state)) if as_json else printable("\n".join(cache_lines(state))))
+    print_lines([json.dumps(cache_record(state))] if as_json else cache_lines(state))
 
 
 @app.command()
@@ -41,7 +41,11 @@ def clear(
     from stemsep.backends.diagnostics import caches
 
     chosen = list(caches.PARTS) if everything else [part.lower() for part in parts or ["programs"]]
-    say(f"Cleared {', '.join(chosen)}, which freed {size(caches.clear(chosen))}.")
+    cleared = caches.clear(chosen)
+    if cleared.parts:
+        say(f"Cleared {', '.join(cleared.parts)}, which freed {size(cleared.freed)}.")
+    if cleared.kept:
+        say(cleared.kept, "warning")
 
 
 @app.command()
@@ -49,8 +53,8 @@ def export(file: Archive, name: flags.Name = None, repo: flags.Repo = None) -> N
     """Write a model's compiled programs to a file, for a machine like this one."""
     from stemsep.backends.amd.archive import export_programs
 
-    for entry in export_programs(load_model(name, repo), file):
-        say(f"Exported {_describe(entry.key)}")
+    for program in export_programs(load_model(name, repo), file):
+        say(f"Exported {_describe(program.key)}")
     say(f"{file} contains the model's weights, so keep it to your own machines.")
 
 
@@ -59,16 +63,20 @@ def import_(file: Archive, gpu: GpuNumber = None, repo: flags.Repo = None) -> No
     """Take compiled programs from an export. It holds GPU code, so import only your own."""
     from stemsep.backends.amd.archive import import_programs
 
-    for entry in import_programs(file, lambda name: load_model(name, repo), gpu):
-        say(f"Imported {_describe(entry.key)}")
+    imported = import_programs(file, lambda name: load_model(name, repo), gpu)
+    for program in imported.programs:
+        say(f"Imported {_describe(program.key)}")
+    if imported.outdated:
+        when = "now, in the background" if imported.compiling else "at the next separation"
+        say(f"It is for an older stemsep's graph, so MIGraphX compiles again {when}.", "warning")
 
 
 def cache_lines(state: "CacheState") -> list[str]:
     lines = [f"Cache: {state.folder}"]
     lines += [f"  {part:9} {size(count):>9}" for part, count in state.sizes.items()]
-    for entry in state.programs:
-        extras = [size(entry.size), *["tuned"] * entry.tuned]
-        lines.append(f"Compiled: {_describe(entry.key)}, {', '.join(extras)}")
+    for program in state.programs:
+        extras = [size(program.size), *["tuned"] * program.tuned]
+        lines.append(f"Compiled: {_describe(program.key)}, {', '.join(extras)}")
     for failure in state.failures:
         lines += [f"Failed: {_describe(failure.key)}", f"  {failure.reason}", f"  {failure.log}"]
     if running := state.compile:
@@ -82,7 +90,9 @@ def cache_record(state: "CacheState") -> dict[str, Any]:
         "folder": str(state.folder),
         "bytes": state.sizes,
         "programs": [
-            asdict(each.key) | {"bytes": each.size, "tuned": each.tuned} for each in state.programs
+            asdict(each.key)
+            | {"bytes": each.size, "tuned": each.tuned, "outdated": each.key.is_outdated}
+            for each in state.programs
         ],
         "failures": [
             asdict(each.key) | {"reason": each.reason, "log": str(each.log)}
@@ -99,6 +109,5 @@ def size(count: int) -> str:
 def _describe(key: "ProgramKey") -> str:
     from stemsep.backends.amd.recipes import describe
 
-    return (
-        f"weights {key.weights[:8]} ({describe(key)}) for {key.gfx}, ROCm {key.rocm}, {key.runtime}"
-    )
+    how = describe(key) + ", outdated" * key.is_outdated
+    return f"weights {key.weights[:8]} ({how}) for {key.gfx}, ROCm {key.rocm}, {key.runtime}"

@@ -9,9 +9,10 @@ import typer
 
 from stemsep.cli import flags
 from stemsep.cli.cache import cache_lines, cache_record, size
-from stemsep.cli.console import print_lines, printable, say
+from stemsep.cli.console import print_lines, say
 from stemsep.settings.file import load_settings
 from stemsep.settings.options import Runtime
+from stemsep.system.log import log_path
 
 if TYPE_CHECKING:
     from stemsep.backends.diagnostics.bench import Timing
@@ -52,6 +53,7 @@ def doctor(as_json: flags.Json = False, cluster: flags.Cluster = None) -> None:
             "rocm": report.rocm,
             "backends": [asdict(each) for each in report.backends],
             "cache": cache_record(report.cache),
+            "log": str(log_path()),
         }
         print(json.dumps(record))
         return
@@ -62,7 +64,8 @@ def doctor(as_json: flags.Json = False, cluster: flags.Cluster = None) -> None:
     for each in report.backends:
         lines.append(f"{NAMES[each.backend]:9} {VERDICTS[each.status]}: {each.detail}")
         lines += [f"{'':9} -> {each.remedy}"] * bool(each.remedy)
-    print(printable("\n".join([*lines, "", *cache_lines(report.cache)])))
+    lines += ["", *cache_lines(report.cache), f"Log, for a bug report: {log_path()}"]
+    print_lines(lines)
 
 
 def _doctor_of_cluster(address: str, as_json: bool) -> None:
@@ -114,10 +117,9 @@ def bench(
         "",
     ]
     lines += [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
-    lines += [
-        f"\n{NAMES[each.backend]} is not working: {each.error}." for each in timings if each.error
-    ]
-    print(printable("\n".join(lines)))
+    for each in timings:
+        lines += ["", f"{NAMES[each.backend]} is not working: {each.error}."] * bool(each.error)
+    print_lines(lines)
     if all(each.error for each in timings):
         say("No back end could be timed.", "error")
         raise typer.Exit(1)

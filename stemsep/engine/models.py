@@ -13,6 +13,7 @@ import numpy as np
 from stemsep.errors import ModelUnavailable, StemsepError, UsageError
 from stemsep.progress import Watcher
 from stemsep.settings.options import Residual
+from stemsep.system import cache_users
 from stemsep.system.child_process import run_in_child
 from stemsep.system.paths import cache_dir
 from stemsep_models import Model, ModelError, load_model, model_names
@@ -33,6 +34,7 @@ class Models:
             return model_names(self.repo)
 
     def load(self, name: str, watcher: Watcher) -> Model:
+        cache_users.register()
         on_download = partial(watcher.report, "download")
         with self._lock, model_errors():
             if name not in self._loaded:

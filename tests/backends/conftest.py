@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 from stemsep.backends import known
-from stemsep.backends.amd import background
+from stemsep.backends.amd import background, recipes
 from stemsep.backends.chain import Chain
 from stemsep.backends.scope import Scope
 from stemsep.settings.options import Runtime
 from stemsep.system.paths import cache_dir
-from stemsep_models import Variant
 from tests.doubles.machine import Machine
 from tests.doubles.toy import Toy, segment
 
@@ -34,7 +33,8 @@ def toy_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, Scope() as scope:
         patch.setenv("STEMSEP_CACHE_DIR", str(folder))
         for toy in (Toy(1), Toy(2)):
-            toy.graph(Variant("portable", "mixed")).file()
+            for variant in recipes.variants("auto"):
+                toy.graph(variant).file()
             known.reference(toy, scope)
     return folder
 

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
 
@@ -9,14 +11,19 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from stemsep.backends.amd import archive, recipes, runtimes, store
+from stemsep.backends import known, records
+from stemsep.backends.amd import archive, background, recipes, runtimes, store
 from stemsep.backends.amd.store import CachedProgram
 from stemsep.backends.diagnostics import caches
+from stemsep.backends.installs import registry
+from stemsep.backends.limits import Limit
 from stemsep.backends.scope import Scope
+from stemsep.cli.cache import cache_lines
 from stemsep.errors import StemsepError, UsageError
 from stemsep.system.paths import cache_dir
-from stemsep_models import Model, Stage, Variant
+from stemsep_models import Model, Stage, load_model
 from tests.doubles.toy import Toy
+from tests.support.command import stemsep
 
 MODEL = Model.of_stage("toy", "", Stage((Toy(),), np.ones((1, 4), np.float32), Toy.stems))
 
@@ -25,8 +32,10 @@ def cache_program(graph_of=None, **changes):
     """Toy()'s entry as the double would compile it, without the wait."""
     with Scope() as scope:
         target, _ = runtimes.find("migraphx", None, scope)
-    key = replace(recipes.key_for(target, Toy(), "mixed", recipes.ATTENTION), **changes)
-    graph = (graph_of or Toy()).graph(Variant("portable", key.precision)).file().read_bytes()
+    key = replace(
+        recipes.key_for(target, Toy(), recipes.variants("auto")[0], recipes.ATTENTION), **changes
+    )
+    graph = (graph_of or Toy()).graph(key.variant).file().read_bytes()
     staging = store.new_staging("test")
     (staging / "20f00-4c0d84dc-7d3a-91c4.mxr").write_bytes(b"{}\n" + graph + b"end of program")
     entry = CachedProgram(
@@ -50,7 +59,7 @@ def test_a_damaged_entry_is_rebuilt(radeon, chain, damage):
         radeon.fault("load", "unreadable", times=1)
     with chain("migraphx") as gpu:
         assert gpu.separate() == "migraphx"
-    (rebuilt,) = store.entries()
+    (rebuilt,) = store.programs()
     assert rebuilt.key == entry.key and rebuilt != entry and store.is_whole(rebuilt)
     assert len(radeon.events("compile")) == 1 + (damage == "old")
 
@@ -63,24 +72,26 @@ def test_a_busy_gpu_does_not_cost_the_entry(radeon, chain, text):
     radeon.fault("load", "fail", text)
     with chain() as auto:
         assert auto.separate() == "webgpu"
-    assert store.entries() == [entry]
+    assert store.programs() == [entry]
 
 
 def test_a_users_switches_are_part_of_the_key(radeon, monkeypatch):
     entry = cache_program()
     with Scope() as scope:
-        plan = recipes.CompilePlan(runtimes.find("migraphx", None, scope)[0], Toy(), "auto", None)
+        plan = recipes.CompilePlan.of(
+            runtimes.find("migraphx", None, scope)[0], Toy(), "auto", None
+        )
     monkeypatch.setenv("MIGRAPHX_TRACE_COMPILE", "1")
-    assert plan.entry() == entry
+    assert plan.program() == entry
     monkeypatch.setenv("MIGRAPHX_ENABLE_NHWC", "1")
-    assert plan.entry() is None
+    assert plan.program() is None
 
 
 def test_an_imported_program_never_compiles(radeon, chain, tmp_path, monkeypatch):
-    entry = cache_program(switches=recipes.WORKAROUNDS[-1])
+    entry = cache_program(switches=recipes.NO_MLIR)
     archive.export_programs(MODEL, tmp_path / "export.zip")
     monkeypatch.setenv("STEMSEP_CACHE_DIR", str(tmp_path / "other machine"))
-    assert archive.import_programs(tmp_path / "export.zip", {"toy": MODEL}.get) == [entry]
+    assert archive.import_programs(tmp_path / "export.zip", {"toy": MODEL}.get).programs == [entry]
     with chain() as auto:
         assert auto.separate() == "migraphx"
     assert not radeon.events("compile")
@@ -104,7 +115,7 @@ def test_import_names_the_part_that_differs(radeon, tmp_path, change, message):
     caches.clear(["programs"])
     with pytest.raises(StemsepError, match=message):
         archive.import_programs(tmp_path / "export.zip", lambda name: MODEL)
-    assert not store.entries()
+    assert not store.programs()
 
 
 def test_import_refuses_a_bad_archive_and_writes_nothing(radeon, tmp_path, monkeypatch):
@@ -147,7 +158,55 @@ def test_clearing_takes_what_is_named_and_spares_stems_in_use():
         (cache_dir() / name).mkdir(parents=True)
         (cache_dir() / name / "file").write_bytes(bytes(100))
     with FileLock(cache_dir() / "stems/working/live.lock"):
-        assert caches.clear(["programs", "stems"]) == 200
+        assert caches.clear(["programs", "stems"]).freed == 200
     assert caches.state().sizes == {"programs": 0, "graphs": 100, "stems": 100, "weights": 100}
     with pytest.raises(UsageError, match="choose from programs"):
         caches.clear([".."])
+
+
+def test_clearing_takes_nothing_from_under_a_run_that_is_starting():
+    program = (
+        "from stemsep.engine.models import Models; from stemsep.progress import Watcher;"
+        "Models(None).load('htdemucs', Watcher()); print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as run:
+        run.stdout.readline()
+        (cache_dir() / "graphs/half-built.partial").mkdir(parents=True)
+        outcome = stemsep("cache", "clear", "graphs", "stems")
+        assert (cache_dir() / "graphs/half-built.partial").exists()
+        run.kill()
+    assert outcome.status == 0 and "Cleared stems," in outcome.err
+    assert f"Kept graphs: another stemsep (process {run.pid})" in outcome.err
+    assert "Kept" not in stemsep("cache", "clear", "graphs").err
+    assert not (cache_dir() / "graphs").exists()
+
+
+def test_the_known_segments_answer_is_kept_apart_for_each_length(tiny_repo, tmp_path):
+    repo = shutil.copytree(tiny_repo, tmp_path / "repo")
+    (usual,) = load_model("htdemucs", cache_dir(), repo).networks
+    with (repo / "htdemucs.yaml").open("a") as file:
+        file.write("\nsegment: 0.2\n")
+    (shorter,) = load_model("htdemucs", cache_dir(), repo).networks
+    assert shorter.weights_hash == usual.weights_hash
+    with Scope() as scope:
+        lengths = [known.reference(each, scope).shape[-1] for each in (usual, shorter)]
+    assert lengths == [11025, 8820]
+
+
+def test_no_changed_byte_in_a_record_gives_a_traceback(radeon):
+    program = cache_program()
+    store.remember(store.FailedCompile(program.key, "it failed", limit=(1.0, 2.0)), "")
+    records.write(background._path("process"), {"pid": 1, "owner": 1, "gpu": "", "started": 0})
+    paths = [program.folder / store.MANIFEST, *store.folder().glob("*.failed")]
+    paths += [background._path("process"), registry.folder() / "runtimes.json"]
+    plan = recipes.CompilePlan(program.key, "auto", Limit(1, 1))
+    with background._try_lock():
+        for path in paths:
+            good = path.read_bytes()
+            for place in range(len(good)):
+                path.write_bytes(good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :])
+                assert cache_lines(caches.state()) and plan.next_key()
+                assert all(isinstance(each.python, str) for each in registry.recorded())
+            path.write_bytes(good)
+    assert store.programs() == [program]

@@ -15,6 +15,7 @@ import pytest
 from stemsep.backends import limits, records
 from stemsep.backends.amd import background, compiler, recipes, runtimes, store
 from stemsep.backends.amd.migraphx import CompileOptions, compile_networks
+from stemsep.backends.amd.store import ProgramKey
 from stemsep.backends.limits import Limit, Meter
 from stemsep.backends.scope import Scope
 from stemsep.errors import BackendUnavailable, Cancelled, StemsepError, UsageError
@@ -38,7 +39,11 @@ def compile_here(limit):
 def tried(machine):
     def described(event):
         switches = {name: value for name, value in event.items() if name.startswith("MIGRAPHX_")}
-        return recipes.describe(SimpleNamespace(precision=event["precision"], switches=switches))
+        switches.setdefault(recipes.TUNE_LIMIT, recipes.UNSET)
+        graph = f"v1, {event['graph']}"
+        return recipes.describe(
+            ProgramKey("", graph, event["precision"], "gfx1201", "", "", switches)
+        )
 
     return [described(event) for event in machine.events("compile")]
 
@@ -65,7 +70,7 @@ def test_a_compile_that_fails_behind_a_job_is_reported(radeon, chain):
         radeon.release()
         until(lambda: auto.separate() and len(auto.said) > 1)
     assert "Not on MIGraphX: the GPU is out of memory" in auto.said[1]
-    assert not store.refusals()
+    assert not store.failures()
 
 
 def test_two_that_want_one_entry_compile_it_once(radeon):
@@ -75,7 +80,7 @@ def test_two_that_want_one_entry_compile_it_once(radeon):
         both = [pool.submit(compile_networks, [Toy()], CompileOptions(), s.append) for s in seen]
         until(lambda: all(seen))
         radeon.release()
-        assert both[0].result()[0].entry == both[1].result()[0].entry
+        assert both[0].result()[0].program == both[1].result()[0].program
     assert len(radeon.events("compile")) == 1
 
 
@@ -87,9 +92,15 @@ def test_workarounds_come_in_order_and_failure_is_remembered(radeon, chain):
         pytest.raises(BackendUnavailable, match=cause_and_remedy),
     ):
         named.separate()
-    order = ["fp32", "fp32, without rewrite_reshapes", "fp32, without MLIR"]
+    workarounds = [
+        "",
+        ", with all kernel candidates",
+        ", without rewrite_reshapes",
+        ", without MLIR",
+    ]
+    order = [f"{graph}{each}" for graph in ("fp32", "fp32, bare graph") for each in workarounds]
     assert tried(radeon) == order
-    assert all(RESHAPES in refusal.log.read_text() for refusal in store.refusals())
+    assert all(RESHAPES in failed.log.read_text() for failed in store.failures())
 
     with chain(precision="fp32") as auto:
         assert auto.separate() == "webgpu"
@@ -98,7 +109,7 @@ def test_workarounds_come_in_order_and_failure_is_remembered(radeon, chain):
 
     radeon.mend()
     assert compile_toy(precision="fp32", retry=True).is_new
-    assert not store.refusals()
+    assert not store.failures()
 
 
 @pytest.mark.parametrize(
@@ -114,8 +125,8 @@ def test_workarounds_come_in_order_and_failure_is_remembered(radeon, chain):
 )
 def test_the_first_workaround_follows_any_failure(radeon, fault):
     radeon.fault(*fault, times=1)
-    assert recipes.describe(compile_toy().entry.key) == "mixed precision, without rewrite_reshapes"
-    assert len(store.refusals()) == 1
+    assert recipes.describe(compile_toy().program.key) == "mixed precision, without fused attention"
+    assert len(store.failures()) == 1
     assert not list(store.folder().glob("*.partial"))
 
 
@@ -131,7 +142,7 @@ def test_mixed_precision_is_used_at_45_db_and_overflow_goes_to_the_cpu(radeon, c
 
 def test_a_wrong_answer_drops_fused_attention_and_then_mixed_precision(radeon):
     radeon.fault("compile", "wrong", precision="mixed")
-    assert compile_toy().entry.key.precision == "fp32"
+    assert compile_toy().program.key.precision == "fp32"
     assert tried(radeon) == ["mixed precision", "mixed precision, without fused attention", "fp32"]
 
 
@@ -161,12 +172,12 @@ def test_a_limit_ends_an_attempt_until_it_is_raised(radeon, action, limit, reaso
         compile_here(limit)
     else:
         compile_toy(limit=limit)
-    (refusal,) = store.refusals()
-    assert reason in refusal.reason
+    (failed,) = store.failures()
+    assert reason in failed.reason
     with Scope() as scope:
         target, _ = runtimes.find("migraphx", None, scope)
-    assert recipes.CompilePlan(target, Toy(), "auto", limit).next_key() != refusal.key
-    assert recipes.CompilePlan(target, Toy(), "auto", Limit(900, 2**41)).next_key() == refusal.key
+    assert recipes.CompilePlan.of(target, Toy(), "auto", limit).next_key() != failed.key
+    assert recipes.CompilePlan.of(target, Toy(), "auto", Limit(900, 2**41)).next_key() == failed.key
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows who waits for a CPU")
@@ -181,6 +192,24 @@ def test_time_without_a_cpu_is_not_counted():
             assert meter.seconds <= sum(process.cpu_times()[:2])
         finally:
             child.kill()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it has no SIGSTOP")
+def test_a_stopped_worker_meets_the_limit(machine, chain, monkeypatch):
+    def hurried(meter, interval, sample=Meter.sample):
+        stopped = psutil.Process(meter._pid).status() == psutil.STATUS_STOPPED
+        sample(meter, 20 * stopped)
+
+    monkeypatch.setenv("STEMSEP_SEGMENT_TIMEOUT", "30")
+    monkeypatch.setattr(Meter, "sample", hurried)
+    machine.fault("marked", "SIGSTOP", times=1, backend="cpu")
+    cancel = threading.Event()
+    with chain() as cpu, ThreadPoolExecutor() as pool:
+        try:
+            assert pool.submit(cpu.separate, marked=True, cancel=cancel).result(120) == "cpu"
+        finally:
+            cancel.set()
+    assert "no answer in 30 s" in cpu.said[1]
 
 
 def test_a_limit_must_be_a_number(monkeypatch):
@@ -201,14 +230,14 @@ def test_a_shutdown_or_a_full_disk_is_no_failure(radeon, fault, message):
     with pytest.raises(BackendUnavailable, match=message):
         compile_toy()
     assert len(radeon.events("compile")) == 1
-    assert not store.refusals()
+    assert not store.failures()
 
 
 def test_no_compile_starts_on_a_full_disk(radeon, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
     with pytest.raises(StemsepError, match="is full"):
         compile_here(limits.compiling())
-    assert not radeon.events("compile") and not store.refusals()
+    assert not radeon.events("compile") and not store.failures()
 
 
 def test_a_cancel_ends_the_compile_and_is_no_failure(radeon):
@@ -264,19 +293,19 @@ def test_killing_the_compile_at_any_point_leaves_a_cache_that_works(radeon, chai
             os.kill(background.running().pid, signal.SIGKILL)
             assert "was stopped" in str(waiting.exception())
         until(lambda event=event: is_gone(event["pid"]))
-        assert not store.entries() and not store.refusals()
+        assert not store.programs() and not store.failures()
     radeon.mend()
     with chain("migraphx") as gpu:
         assert gpu.separate() == "migraphx"
-    assert list(store.folder().iterdir()) == [store.entries()[0].folder]
+    assert list(store.folder().iterdir()) == [store.programs()[0].folder]
 
 
 def test_tuning_replaces_an_entry_only_if_it_is_faster(radeon):
-    quick = compile_toy().entry
+    quick = compile_toy().program
     radeon.fault("run", "slow", tune_limit=None)
-    assert compile_toy(tune=True).entry == quick
-    assert "MIOPEN_FIND_MODE" not in radeon.events("compile")[-1]
+    assert compile_toy(tune=True).program == quick
+    assert not {"MIOPEN_FIND_MODE", "MIGRAPHX_DISABLE_WINOGRAD"} & {*radeon.events("compile")[-1]}
     radeon.mend()
     radeon.fault("run", "slow", tune_limit="2")
     result = compile_toy(tune=True)
-    assert result.is_new and result.entry.tuned and store.entries() == [result.entry]
+    assert result.is_new and result.program.tuned and store.programs() == [result.program]

@@ -7,6 +7,7 @@ import pytest
 
 from stemsep.backends import hardware
 from stemsep.backends.diagnostics import doctor
+from stemsep.system.log import log_path
 from tests.doubles.machine import RADEON, RYZEN, is_gone, until
 from tests.support.command import stemsep
 
@@ -25,6 +26,7 @@ def test_a_cold_machine_is_described_without_a_compile(radeon):
     assert [each["status"] for each in report["backends"]] == [
         *("unverified", "absent", "working", "working")
     ]
+    assert report["log"] == str(log_path()) and f"for a bug report: {log_path()}" in text
     assert report["gpus"][0]["memory"] == 34208743424
     assert not radeon.events("compile") and not radeon.events("session")
 

@@ -78,10 +78,10 @@ def test_a_later_run_uses_migraphx_and_compiles_nothing(folder, findings):
     if "migraphx" not in findings:
         pytest.skip("this machine has no migraphx")
     assert stemsep("compile").status == 0
-    entries = store.entries()
+    entries = store.programs()
     outcome = stemsep(folder / "song.wav", "-o", folder / "later", "--json")
     assert outcome.results[0]["backends"] == ["migraphx"]
-    assert store.entries() == entries and background.running() is None
+    assert store.programs() == entries and background.running() is None
 
 
 def test_bench_times_a_gpu():

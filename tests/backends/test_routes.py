@@ -4,8 +4,9 @@ import os
 
 import pytest
 
-from stemsep.backends.amd import store
+from stemsep.backends.amd import runtimes, store
 from stemsep.backends.installs import registry
+from stemsep.backends.scope import Scope
 from stemsep.errors import BackendUnavailable
 from tests.doubles.machine import PYTHON, RADEON, RYZEN
 from tests.doubles.toy import Toy
@@ -34,7 +35,7 @@ def test_each_route_compiles_once_and_keeps_colliding_names_apart(
             assert [gpu.separate(each) for each in networks] == ["migraphx"] * 2
         assert len(machine.events("compile")) == 2
     assert gpu.said == ["Separating on MIGraphX (AMD Radeon AI PRO R9700, gfx1201, mixed)."]
-    first, second = store.entries()
+    first, second = store.programs()
     assert first.files.keys() == second.files.keys()
     event = machine.events("compile")[0]
     assert (event["MIGRAPHX_MLIR_TUNE_LIMIT"], event["MIOPEN_FIND_MODE"]) == ("2", "2")
@@ -112,7 +113,7 @@ def test_the_native_module_serves_when_the_wheel_does_not_load(radeon, chain):
     radeon.install("native")
     with chain("migraphx") as gpu:
         assert gpu.separate() == "migraphx"
-    assert store.entries()[0].key.runtime.startswith("migraphx 2.15.0")
+    assert store.programs()[0].key.runtime.startswith("migraphx 2.15.0")
 
 
 def test_a_distributions_runtime_needs_no_setup(machine, chain):
@@ -143,3 +144,25 @@ def test_the_discrete_gpu_is_used_unless_another_is_named(
 def test_a_gpu_that_is_not_there_is_refused(radeon, chain):
     with chain("migraphx:3") as gpu, pytest.raises(BackendUnavailable, match="there is no GPU 3"):
         gpu.separate()
+
+
+def test_the_rocm_that_pip_installed_is_put_on_the_loaders_path(machine):
+    machine.add_gpu()
+    machine.install("plugin")
+    packages = machine.home / "plugin/lib" / PYTHON / "site-packages"
+    folders = [packages / each / "lib" for each in ("_rocm_sdk_core", "_rocm_sdk_libraries")]
+    for folder in folders:
+        folder.mkdir(parents=True)
+    with Scope() as scope:
+        runtimes.find("migraphx", None, scope)
+    assert machine.events("probe")[0]["LD_LIBRARY_PATH"].split(":")[:2] == [*map(str, folders)]
+
+
+def test_rocms_own_module_is_found_among_its_extras(machine):
+    machine.add_gpu()
+    machine.write("opt/rocm/core/.info/version", "10.3.0")
+    machine.install("native")
+    (machine.root / "opt/rocm/extras-10").mkdir()
+    (machine.root / "opt/rocm/lib").rename(machine.root / "opt/rocm/extras-10/lib")
+    with Scope() as scope:
+        assert runtimes.find("migraphx", None, scope)[0].build.startswith("migraphx 2.15")

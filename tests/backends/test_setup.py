@@ -9,8 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from stemsep.backends.amd import wheels
+from stemsep.backends.amd.wheels import Wheels
 from stemsep.backends.installs import registry, setup
-from stemsep.errors import BackendUnavailable, Cancelled
+from stemsep.backends.installs.plan import OWN_VERSION
+from stemsep.errors import BackendUnavailable, Cancelled, StemsepError
 from tests.doubles.machine import RADEON, RYZEN, path_file
 from tests.support.command import stemsep
 
@@ -73,6 +76,45 @@ def test_without_a_wheel_it_turns_to_rocms_own_module(machine):
     assert "rocm[libraries,device-gfx1201]==10.1.0" in setup.plan().packages
     machine.write("opt/rocm/lib/migraphx.cpython-310-x86_64-linux-gnu.so")
     assert (setup.plan().python, setup.plan().packages) == ("3.10", ("numpy",))
+
+
+@pytest.mark.parametrize(
+    ("version", "rocm", "stack"),
+    [
+        *[(120001, rocm, "gfx1201]==10.1.0") for rocm in ("7.13.0", "7.14.0", "10.3.0")],
+        *[(110003, rocm, "gfx1103]==10.2.0") for rocm in (None, "10.1.0")],
+    ],
+)
+def test_a_rocm_without_a_build_is_no_worse_than_none(machine, version, rocm, stack):
+    machine.add_gpu(RADEON | {"gfx_target_version": version})
+    if rocm:
+        machine.set_rocm(rocm)
+    assert f"rocm[libraries,device-{stack}" in setup.plan().packages
+
+
+@pytest.mark.parametrize("rocm", [None, "10.2.0"])
+def test_rocm_10_is_not_offered_to_an_mi100(machine, rocm):
+    machine.add_gpu(RADEON | {"gfx_target_version": 90008})
+    if rocm:
+        machine.set_rocm(rocm)
+    with pytest.raises(StemsepError, match=r"no runtime for that; install ROCm 7\.2\.4"):
+        setup.plan()
+
+
+def test_after_a_failed_download_the_next_stack_is_installed(machine, wheel, monkeypatch):
+    machine.set_rocm("7.1.1")
+    shown = stemsep("setup", "--dry-run").out
+    order = [shown.index(each) for each in ("rel-7.1.1/", "rel-7.1/", "rocm[libraries")]
+    assert order == sorted(order) and "If that cannot be downloaded" in shown
+
+    there = wheel("onnxruntime_migraphx", "1.23")
+    gone = there.parent / "gone" / there.name
+    paths = {"7.1.1": gone, "7.1.0": there}
+    builds = {rocm: Wheels(OWN_VERSION, (str(path), "numpy")) for rocm, path in paths.items()}
+    monkeypatch.setattr(wheels, "for_rocm", lambda rocm, gfx: builds)
+    outcome = stemsep("setup", "--yes")
+    assert "Trying the next choice" in outcome.err and "Ready" in outcome.err
+    assert len(environments()) == len(registry.recorded()) == 1
 
 
 def test_nothing_is_planned_without_a_supported_gpu(machine):

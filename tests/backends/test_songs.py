@@ -10,6 +10,7 @@ import soundfile
 from stemsep import Runtime, Separator
 from stemsep.backends.amd import background, store
 from stemsep.backends.amd.recipes import CompilePlan
+from stemsep.backends.hardware import Gpu
 from stemsep_models import load_model
 from tests.doubles.machine import is_gone, until
 from tests.support.command import spawn, stemsep
@@ -75,14 +76,14 @@ def test_ctrl_c_ends_the_wait_and_the_compile(radeon, song, command):
     (event,) = until(lambda: radeon.events("compile"))
     process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.communicate()[1] and process.returncode == 130
-    assert background.running() is None and not store.refusals()
+    assert background.running() is None and not store.failures()
     until(lambda: is_gone(event["pid"]))
 
 
 def test_the_four_networks_of_a_bag_never_share_an_entry(tiny_repo, tmp_path):
-    target = SimpleNamespace(gfx="gfx1201", rocm="7.2.1", build="onnxruntime 1.23.2")
+    target = SimpleNamespace(gfx="gfx1201", rocm="7.2.1", build="1.23.2", gpu=Gpu("", "AMD"))
     networks = load_model("htdemucs_ft", tmp_path, tiny_repo).networks
     names = [
-        {key.name for key in CompilePlan(target, n, "auto", None).all_keys()} for n in networks
+        {key.name for key in CompilePlan.of(target, n, "auto", None).all_keys()} for n in networks
     ]
-    assert len(set.union(*names)) == sum(map(len, names)) == 4 * 10
+    assert len(set.union(*names)) == sum(map(len, names)) == 4 * 18

@@ -79,6 +79,10 @@ def _act(action, text):
         raise RuntimeError(text)
     elif action == "fail":  # MIGraphX's own message only reaches standard error
         print(text, file=sys.stderr, flush=True)
+        if text.startswith("Error "):  # a pass has failed
+            dumps = Path(os.environ.get("TMPDIR", HOME), "migraphx")
+            dumps.mkdir(exist_ok=True)
+            (dumps / f"pass{time.monotonic_ns()}.mxr").touch()
         raise NativeError("Failed to call function")
     elif action == "oom":
         print(text, file=sys.stderr, flush=True)
@@ -108,11 +112,25 @@ def facts_of(path):
 def compile_graph(path):
     """A program is the graph, weights and all, and what it was compiled with."""
     facts = facts_of(path)
+    print(NO_CK, file=sys.stderr, flush=True)
     flaws = happen("compile", "migraphx", **facts)
+    flaws += _limits_of_the_card(facts["precision"], Path(path).read_bytes())
     if os.environ.get("MIGRAPHX_TIME_PASSES"):
         print("simplify_algebra: 12.5ms", flush=True)
     facts |= {"flaws": flaws, "tune_limit": os.environ.get("MIGRAPHX_MLIR_TUNE_LIMIT")}
     return facts, Path(path).read_bytes()
+
+
+def _limits_of_the_card(precision, graph):
+    """What MIGraphX 7.2 and rocMLIR do by themselves, with no fault scripted."""
+    gfx = script()["gfx"][card("migraphx")]
+    asked = os.environ.get("MIGRAPHX_MLIR_USE_SPECIFIC_OPS", "").split(",")
+    wanted = "attention" in asked or gfx // 100 == 904  # the default on MI300
+    fused = wanted and "~attention" not in asked and not os.environ.get("MIGRAPHX_DISABLE_MLIR")
+    has_matrix_cores = gfx >= 110000 and precision == "mixed"
+    if fused and not (has_matrix_cores or gfx in (90008, 90010) or gfx // 100 in (904, 905)):
+        _act("fail", "Error gpu::compile_ops: add_compiles: No solutions provided for gpu::mlir_op")
+    return ["wrong"] * (gfx >= 120000 and precision == "mixed" and b"ConvTranspose" in graph)
 
 
 def save(program, path):

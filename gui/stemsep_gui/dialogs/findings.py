@@ -7,6 +7,7 @@ from PyQt6.QtWidgets import QLayout, QWidget
 
 from stemsep.backends.diagnostics.doctor import Finding, Report
 from stemsep.backends.hardware import Gpu
+from stemsep.system.log import log_path
 from stemsep_gui.dialogs.common import Badge, caption, sentence
 from stemsep_gui.look.controls import STRETCH, Button, Label, Paragraph, column, frame, row
 from stemsep_gui.look.theme import Ink, font
@@ -36,7 +37,7 @@ def as_text(report: Report) -> str:
         f"{BACKENDS[each.backend]}: {each.status}: {each.detail}. {sentence(each.remedy)}".strip()
         for each in report.backends
     ]
-    return "\n".join([hardware_line(report), *lines])
+    return "\n".join([hardware_line(report), *lines, f"Log: {log_path()}"])
 
 
 def cards(report: Report, clear: Callable[[str], None]) -> QWidget:
@@ -68,9 +69,10 @@ def _finding(finding: Finding) -> QLayout:
         spacing=2,
     )
     if finding.remedy:
-        text.addWidget(
-            Paragraph(f"What to do: {for_the_window(finding.remedy)}.", Ink.TEXT, font(12))
-        )
+        remedy = for_the_window(finding.remedy.replace(" --for nvidia", ""))
+        if finding.backend == "cuda":
+            remedy = remedy.replace("Set up AMD GPU", "Set up NVIDIA GPU")
+        text.addWidget(Paragraph(f"What to do: {remedy}.", Ink.TEXT, font(12)))
     return row(column(Badge(icon, ink), STRETCH), text, spacing=10)
 
 

@@ -44,12 +44,14 @@ class GpuPanel(Dialog):
         self.message = Paragraph()
         self._bar = QProgressBar()
         self._bar.setRange(0, 0)
-        self.set_up = Button("Set up AMD GPU…", self._plan_setup)
+        self.set_up = Button("Set up AMD GPU…", lambda: self._plan_setup("AMD"))
+        self.set_up_nvidia = Button("Set up NVIDIA GPU…", lambda: self._plan_setup("NVIDIA"))
         self.optimise = Button("Optimise now", self._compile)
         self.stop = Button("Stop", self._stop)
         self._again = Button("Check again", self.examine)
         self._copy = Button("Copy report", self._copy_report)
-        buttons = [self.set_up, self.optimise, self.stop, STRETCH, self._again, self._copy]
+        actions = [self.set_up, self.set_up_nvidia, self.optimise, self.stop]
+        buttons = [*actions, STRETCH, self._again, self._copy]
         close = self.main_button("Close")
         self.lay_out(self._hardware, 2, self._cards, self.message, self._bar, row(*buttons, close))
         close.setFocus()
@@ -75,7 +77,8 @@ class GpuPanel(Dialog):
 
     def clear(self, part: str) -> None:
         def work(task: Task) -> str:
-            return f"Freed {size(caches.clear([part]))}."
+            cleared = caches.clear([part])
+            return cleared.kept or f"Freed {size(cleared.freed)}."
 
         if self.busy or (part != "stems" and self._workspace.runner.busy):
             self._say("That is in use. Clear it once the work in progress has ended.", Ink.ACCENT)
@@ -86,21 +89,26 @@ class GpuPanel(Dialog):
         else:
             self._perform("Clearing…", work)
 
-    def _plan_setup(self) -> None:
-        self._workspace.background.run(lambda task: setup.plan(), self._offer, self._fail)
+    def _plan_setup(self, vendor: str) -> None:
+        self._workspace.background.run(
+            lambda task: setup.plan(vendor=vendor), self._offer, self._fail
+        )
 
     def _offer(self, plan: Plan) -> None:
         def install(task: Task) -> str:
             result = setup.install(plan, lambda line: task.post(self._say, line), task.cancelled)
             if result.problem:
                 return f"The runtime is installed, but does not load yet: {result.problem}."
+            if not result.compiles:
+                return "Ready. The next track uses the GPU."
             return (
                 "Ready. The next track starts at once, and moves to the GPU when it is optimised."
             )
 
-        lines = [plan.summary, "", *plan.packages, *(f"From {each}" for each in plan.indexes), ""]
-        text = "\n".join([*lines, "It goes into a private folder; nothing else is changed."])
-        question = Question(self, "Set up the AMD GPU?", text, "Install")
+        text = "\n".join(
+            [*plan.lines(), "", "It goes into a private folder; nothing else is changed."]
+        )
+        question = Question(self, "Set up the GPU?", text, "Install")
         question.accepted.connect(lambda: self._perform("Installing…", install))
         question.present()
 
@@ -161,9 +169,11 @@ class GpuPanel(Dialog):
     def _show_buttons(self) -> None:
         found = {each.backend: each.status for each in self.report.backends} if self.report else {}
         has_amd = bool(self.report and any(gpu.gfx for gpu in self.report.gpus))
+        has_nvidia = found.get("cuda", "absent") != "absent"
         for button in self.set_up, self.optimise:
-            button.setVisible("migraphx" in found and not self.busy)
+            button.setVisible("migraphx" in found and (has_amd or not has_nvidia) and not self.busy)
             button.setEnabled(has_amd)
+        self.set_up_nvidia.setVisible(has_nvidia and not self.busy)
         self.stop.setVisible(self.busy)
         self._bar.setVisible(self.busy)
         self._again.setEnabled(self._check is None or not self._check.running)

@@ -3,22 +3,22 @@
 import json
 import re
 import shutil
-import uuid
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
 
-from stemsep.backends import limits
-from stemsep.backends.amd import runtimes, store
-from stemsep.backends.amd.recipes import CompilePlan
+from stemsep.backends import limits, records
+from stemsep.backends.amd import background, runtimes, store
+from stemsep.backends.amd.background import CompileRequest
 from stemsep.backends.amd.store import CachedProgram, ProgramKey
 from stemsep.backends.failures import Failure
 from stemsep.backends.scope import Scope
 from stemsep.errors import StemsepError
+from stemsep.system.files import replacing
 from stemsep_models.model import Model
 
 FORMAT = 1
@@ -37,46 +37,59 @@ PARTS = {
 
 
 class BadExport(Exception):
-    pass
+    """Its text is a clause."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    programs: list[CachedProgram]
+    outdated: bool  # they are for an older stemsep's graph, and nothing cached replaces them
+    compiling: bool  # their replacement has been started in the background
 
 
 def export_programs(model: Model, path: Path) -> list[CachedProgram]:
     weights = {network.weights_hash for network in model.networks}
-    entries = [e for e in store.entries() if e.key.weights in weights and store.is_whole(e)]
-    if not entries:
+    programs = [e for e in store.programs() if e.key.weights in weights and store.is_whole(e)]
+    if not programs:
         raise StemsepError(f"{model.name} is not compiled; run 'stemsep compile -n {model.name}'.")
-    index = {"format": FORMAT, "model": model.name, "entries": [asdict(each) for each in entries]}
-    partial = path.parent / f".{uuid.uuid4().hex}.partial"
+    programs = [each for each in programs if not each.key.is_outdated] or programs
+    index = {"format": FORMAT, "model": model.name, "entries": [asdict(each) for each in programs]}
     try:
-        with zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
+        with (
+            replacing(path) as partial,
+            zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive,
+        ):
             archive.writestr(INDEX, json.dumps(index, indent=2))
-            for entry in entries:
-                for name in entry.files:
-                    archive.write(entry.folder / name, f"{entry.key.name}/{name}")
-        partial.replace(path)
+            for program in programs:
+                for name in program.files:
+                    archive.write(program.folder / name, f"{program.key.name}/{name}")
     except OSError as error:
         raise StemsepError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        partial.unlink(missing_ok=True)
-    return entries
+    return programs
 
 
 def import_programs(
     path: Path, load_model: Callable[[str], Model], gpu_number: int | None = None
-) -> list[CachedProgram]:
+) -> Imported:
     """Take the programs that fit this machine, and refuse the file if none does."""
     try:
         with zipfile.ZipFile(path) as archive:
-            name, entries = _read_index(archive)
-            fitting = _fitting(entries, load_model(name), gpu_number)
+            name, programs = _read_index(archive)
+            networks = load_model(name).networks
+            with Scope() as scope:
+                target, _ = runtimes.find("migraphx", gpu_number, scope)
+            request = CompileRequest(target, networks, "auto", limits.compiling(), yields=True)
+            fitting = _fitting(programs, request)
             _unpack(archive, fitting)
+        missing = [plan for plan in request.plans if plan.program() is None]
+        outdated = any(plan.replaces(each.key) for plan in missing for each in fitting)
+        return Imported(fitting, outdated, compiling=outdated and background.start(request))
     except (BadExport, Failure) as error:
         raise StemsepError(f"Cannot import {path}: {error}.") from error
     except OSError as error:
         raise StemsepError(f"Cannot import {path}: {error.strerror or error}.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise StemsepError(f"Cannot import {path}: it is damaged, or not an export.") from error
-    return fitting
 
 
 def _read_index(archive: zipfile.ZipFile) -> tuple[str, list[CachedProgram]]:
@@ -91,29 +104,29 @@ def _read_index(archive: zipfile.ZipFile) -> tuple[str, list[CachedProgram]]:
         index = json.loads(archive.read(INDEX))
         if index["format"] > FORMAT:
             raise BadExport(f"it has format {index['format']}, from a newer stemsep")
-        entries = [CachedProgram.parse(each) for each in index["entries"]]
+        parsed = [records.parse(CachedProgram, each) for each in index["entries"]]
+        programs = [replace(each, card="") for each in parsed if each]
         stated = [
-            (sizes[f"{entry.key.name}/{name}"], file["size"])
-            for entry in entries
-            for name, file in entry.files.items()
+            (sizes[f"{program.key.name}/{name}"], file.size)
+            for program in programs
+            for name, file in program.files.items()
         ]
-        if not stated or any(actual != size for actual, size in stated):
+        if not stated or not all(parsed) or any(actual != size for actual, size in stated):
             raise ValueError
-        return str(index["model"]), entries
+        return str(index["model"]), programs
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise BadExport("it is damaged, or not an export") from error
 
 
-def _fitting(
-    entries: list[CachedProgram], model: Model, gpu_number: int | None
-) -> list[CachedProgram]:
-    with Scope() as scope:
-        target, _ = runtimes.find("migraphx", gpu_number, scope)
-    plans = [CompilePlan(target, each, "auto", limits.compiling()) for each in model.networks]
-    usable = [key for plan in plans for key in plan.all_keys()]
-    if fitting := [entry for entry in entries if entry.key in usable]:
+def _fitting(programs: list[CachedProgram], request: CompileRequest) -> list[CachedProgram]:
+    usable = [key for plan in request.plans for key in plan.all_keys()]
+    if fitting := [
+        program
+        for program in programs
+        if program.key in usable or any(plan.replaces(program.key) for plan in request.plans)
+    ]:
         return fitting
-    nearest = min((_differences(each.key, key) for each in entries for key in usable), key=len)
+    nearest = min((_differences(each.key, key) for each in programs for key in usable), key=len)
     raise BadExport("; ".join(nearest))
 
 
@@ -125,19 +138,19 @@ def _differences(theirs: ProgramKey, ours: ProgramKey) -> list[str]:
     ]
 
 
-def _unpack(archive: zipfile.ZipFile, entries: Sequence[CachedProgram]) -> None:
+def _unpack(archive: zipfile.ZipFile, programs: Sequence[CachedProgram]) -> None:
     store.folder().mkdir(parents=True, exist_ok=True)
     with FileLock(store.folder() / "import.lock"):
         try:
-            staged = [(entry, store.new_staging("import")) for entry in entries]
-            for entry, staging in staged:
-                for name in entry.files:
-                    member = archive.open(f"{entry.key.name}/{name}")
+            staged = [(program, store.new_staging("import")) for program in programs]
+            for program, staging in staged:
+                for name in program.files:
+                    member = archive.open(f"{program.key.name}/{name}")
                     with member, (staging / name).open("wb") as file:
                         shutil.copyfileobj(member, file)
-                if store.describe_files(staging) != entry.files:
+                if store.describe_files(staging) != program.files:
                     raise BadExport("a program in it is damaged")
-            for entry, staging in staged:
-                store.publish(entry, staging)
+            for program, staging in staged:
+                store.publish(program, staging)
         finally:
             store.sweep("import")

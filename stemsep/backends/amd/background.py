@@ -1,5 +1,6 @@
 """Starts, watches and stops the compile process, of which there is one at a time."""
 
+import json
 import os
 import pickle
 import subprocess
@@ -9,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,16 +18,17 @@ import psutil
 
 from stemsep.backends import records
 from stemsep.backends.amd import store
+from stemsep.backends.amd.recipes import CompilePlan
 from stemsep.backends.amd.runtimes import Target
 from stemsep.backends.failures import Failure
 from stemsep.backends.limits import Limit
 from stemsep.errors import Cancelled
 from stemsep.settings.options import Precision
+from stemsep.system.locks import POLL
 from stemsep.system.paths import cache_dir
 from stemsep_models.model import Network
 
 STOPPED = "its compile was stopped"
-POLL = 0.1
 
 # Held while a compile is started, so that a Ctrl-C at that moment still finds it.
 _starting = threading.Lock()
@@ -40,6 +42,21 @@ class CompileRequest:
     limit: Limit
     tune: bool = False
     yields: bool = False  # it runs at low priority, beside a separation
+
+    def plan(self, network: Network) -> CompilePlan:
+        return CompilePlan.of(self.target, network, self.precision, self.limit)
+
+    @property
+    def plans(self) -> list[CompilePlan]:
+        return [self.plan(network) for network in self.networks]
+
+
+@dataclass(frozen=True)
+class CompileProcess:
+    pid: int
+    owner: int  # the process that started it
+    gpu: str
+    started: float
 
 
 @dataclass(frozen=True)
@@ -61,48 +78,59 @@ def running() -> RunningCompile | None:
         if (lock := _try_lock(shared=True)) is not None:
             lock.close()
             return None
-    who, progress = records.read(_path("process")), records.read(_path("progress"))
+    who, progress = _process(), records.read(_path("progress"))
     if not who:
         return None
-    stage, seconds = progress.get("stage") or "starting", time.time() - who["started"]
-    return RunningCompile(who["pid"], who["gpu"], stage, progress.get("last_pass", ""), seconds)
+    stage, seconds = progress.get("stage") or "starting", time.time() - who.started
+    return RunningCompile(who.pid, who.gpu, stage, progress.get("last_pass", ""), seconds)
 
 
 def wait_for(
-    order: CompileRequest,
+    request: CompileRequest,
     is_done: Callable[[], bool],
     watch: Callable[[RunningCompile], None],
     cancel: threading.Event,
 ) -> None:
-    """Have the order carried out, unless somebody else's compile makes it needless first."""
+    """Have the request carried out, unless somebody else's compile makes it needless first."""
     ours = None
-    while ours is None or ours.poll() is None:
-        if ours is None:
-            if is_done():
-                return
-            with _starting:
-                ours = None if cancel.is_set() else _start(order)
-        if current := running():
-            watch(current)
-        if cancel.wait(POLL):
-            if ours is not None:
-                threading.Thread(target=ours.wait, daemon=True).start()  # leaves no zombie
-            raise Cancelled
-    if ours.returncode > 0:
-        raise Failure("its compile broke off", remedy=f"see {_path('log')}")
-    outcome = {"error": STOPPED} if ours.returncode else records.read(_path("progress"))
-    if outcome.get("error"):
-        raise Failure(outcome["error"], remedy=outcome.get("remedy", ""))
+    with tempfile.TemporaryFile(buffering=0) as channel:
+        while ours is None or ours.poll() is None:
+            if ours is None:
+                if is_done():
+                    return
+                with _starting:
+                    ours = None if cancel.is_set() else _start(request, channel)
+            if current := running():
+                watch(current)
+            if cancel.wait(POLL):
+                if ours is not None:
+                    threading.Thread(target=ours.wait, daemon=True).start()  # leaves no zombie
+                raise Cancelled
+        if ours.returncode > 0:
+            raise Failure("its compile broke off", remedy=f"see {_path('log')}")
+        channel.seek(0)
+        error, remedy = (STOPPED, "") if ours.returncode else json.load(channel)
+    if error:
+        raise Failure(error, remedy=remedy)
+
+
+def start(request: CompileRequest) -> bool:
+    """Without waiting for it. False if another compile is running."""
+    with _starting, tempfile.TemporaryFile(buffering=0) as channel:
+        child = _start(request, channel)
+    if child is not None:
+        threading.Thread(target=child.wait, daemon=True).start()
+    return child is not None
 
 
 def stop(*, unless_shared: bool = False) -> bool:
     """End the compile, if there is one; with `unless_shared`, not that of another live run."""
-    if running() is None or not (who := records.read(_path("process"))):
+    if running() is None or not (who := _process()):
         return False
-    if unless_shared and who["owner"] != os.getpid() and psutil.pid_exists(who["owner"]):
+    if unless_shared and who.owner != os.getpid() and psutil.pid_exists(who.owner):
         return False
     with suppress(psutil.Error):
-        process = psutil.Process(who["pid"])
+        process = psutil.Process(who.pid)
         if "stemsep.backends.amd.compiler" not in process.cmdline():  # a pid from a container
             return False
         # At low priority on a busy machine, even dying takes a while.
@@ -134,26 +162,41 @@ def report(**progress: Any) -> None:
         records.write(_path("progress"), progress)
 
 
-def _start(order: CompileRequest) -> subprocess.Popen[bytes] | None:
-    """The child inherits the lock, so that it is held from before its start to its death."""
+def report_outcome(outcome: Failure) -> None:
+    """For the compile process. Not in `progress`, which the next compile may clear unread."""
+    with os.fdopen(0, "wb", closefd=False) as channel:
+        channel.seek(0)
+        channel.write(json.dumps([outcome.reason, outcome.remedy]).encode())
+        channel.truncate()
+
+
+def _process() -> CompileProcess | None:
+    return records.parse(CompileProcess, records.read(_path("process")))
+
+
+def _start(request: CompileRequest, channel: IO[bytes]) -> subprocess.Popen[bytes] | None:
+    """The child reads the request from `channel`, a nameless file, and leaves its outcome there.
+
+    It inherits the lock, so that this is held from before its start to its death.
+    """
     lock = _try_lock()
     if lock is None:
         return None
-    with lock, tempfile.TemporaryFile() as request, _path("log").open("wb") as log:
+    with lock, _path("log").open("wb") as log:
         for name in ("process", "progress"):
             _path(name).unlink(missing_ok=True)
-        pickle.dump(order, request)
-        request.seek(0)
+        pickle.dump(request, channel)
+        channel.seek(0)
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", "stemsep.backends.amd.compiler"],
-            stdin=request,
+            stdin=channel,
             stdout=log,
             stderr=log,
             pass_fds=[lock.fileno()],
             start_new_session=True,
         )
-        who = {"pid": child.pid, "owner": os.getpid(), "gpu": order.target.gpu.name}
-        records.write(_path("process"), who | {"started": time.time()})
+        who = CompileProcess(child.pid, os.getpid(), request.target.gpu.name, time.time())
+        records.write(_path("process"), asdict(who))
     return child
 
 

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import Event
 
-from stemsep.backends import limits
+from stemsep.backends import hardware, limits
 from stemsep.backends.amd import background, programs, runtimes, store
 from stemsep.backends.amd.background import CompileRequest, RunningCompile
-from stemsep.backends.amd.recipes import CompilePlan
 from stemsep.backends.amd.store import CachedProgram, FailedCompile
 from stemsep.backends.backend import Opening
 from stemsep.backends.failures import Failure, Wrong
@@ -18,7 +17,10 @@ from stemsep.backends.runner import Runner
 from stemsep.backends.scope import Scope
 from stemsep.errors import BackendUnavailable
 from stemsep.settings.options import Precision
-from stemsep_models.model import Network, Variant
+from stemsep.system.notices import notices
+from stemsep_models.model import Network
+
+OUTDATED = "The compiled program is for an older stemsep's graph, so MIGraphX compiles once more."
 
 
 @dataclass(frozen=True)
@@ -33,45 +35,50 @@ class Migraphx:
 
     def open(self, opening: Opening) -> Runner:
         target, worker = runtimes.find(self.name, self.number, opening.scope)
-        order = CompileRequest(
+        request = CompileRequest(
             target, opening.networks, self.precision, limits.compiling(), yields=self.yields
         )
 
         def watch(current: RunningCompile) -> None:
             opening.compiling(target.gpu.name, f"{current.stage}, {current.seconds // 60:.0f} min")
 
+        if _is_outdated(request):
+            notices.info(OUTDATED)
         rebuilt: set[str] = set()
         while True:
-            _discard_damaged(order)
-            if not _is_cached(order):
+            _discard_damaged(request)
+            if not _is_cached(request):
                 worker.kill()  # it would hold GPU memory for nothing
-                _compile(order, watch, opening.scope.cancel)
+                _compile(request, watch, opening.scope.cancel)
                 worker = target.start(opening.scope, {})
-            if runner := _load(order, worker, rebuilt):
+            if runner := _load(request, worker, rebuilt):
                 return runner
             worker.kill()
             worker = target.start(opening.scope, {})
 
 
-def _load(order: CompileRequest, worker: Worker, rebuilt: set[str]) -> Runner | None:
+def _load(request: CompileRequest, worker: Worker, rebuilt: set[str]) -> Runner | None:
     """None if a program was no good. That is discarded, and remembered if it happens twice."""
-    pairs = list(zip(order.networks, _entries(order), strict=True))
-    runner = Runner(worker, [(net, Variant("portable", e.key.precision)) for net, e in pairs])
-    runner.device = str(order.target.gpu)
-    runner.compile_seconds = sum(entry.compile_seconds for _, entry in pairs)
-    for network, entry in pairs:
+    pairs = list(zip(request.networks, _programs(request), strict=True))
+    runner = Runner(worker, [(net, e.key.variant) for net, e in pairs])
+    runner.device = str(request.target.gpu)
+    runner.compile_seconds = sum(program.compile_seconds for _, program in pairs)
+    for network, program in pairs:
         try:
-            programs.load(runner, network, entry.folder, entry.hip_graph)
+            programs.load(runner, network, program.folder, program.hip_graph)
         except Failure as failure:
-            if is_transient(failure) or machine_fault(failure):
+            if (
+                is_transient(failure)
+                or machine_fault(failure)
+                or _passed_elsewhere(program, request)
+            ):
                 raise
-            store.discard(entry.key)
-            if entry.key.name in rebuilt:
-                refusal = FailedCompile(
-                    entry.key, explained(failure).reason, isinstance(failure, Wrong)
-                )
-                store.remember(refusal, failure.log)
-            rebuilt.add(entry.key.name)
+            store.discard(program.key)
+            if program.key.name in rebuilt:
+                reason, wrong = explained(failure).reason, isinstance(failure, Wrong)
+                failed = FailedCompile(program.key, reason, wrong, card=request.target.gpu.node)
+                store.remember(failed, failure.log)
+            rebuilt.add(program.key.name)
             return None
     return runner
 
@@ -87,7 +94,7 @@ class CompileOptions:
 
 @dataclass(frozen=True)
 class Compiled:
-    entry: CachedProgram
+    program: CachedProgram
     is_new: bool
 
 
@@ -103,42 +110,50 @@ def compile_networks(
             target, worker = runtimes.find("migraphx", options.number, scope)
             worker.kill()
             limit = options.limit or limits.compiling()
-            order = CompileRequest(target, networks, options.precision, limit, options.tune)
-            _discard_damaged(order)
+            request = CompileRequest(target, networks, options.precision, limit, options.tune)
+            _discard_damaged(request)
             if options.retry:
-                store.forget(key for plan in _plans(order) for key in plan.all_keys())
-            before = [plan.entry() for plan in _plans(order)]
-            _compile(order, progress, scope.cancel)
-            after = _entries(order)
+                keys = [key for plan in request.plans for key in plan.all_keys()]
+                store.forget(keys, target.gpu.node)
+            before = [plan.program() for plan in request.plans]
+            _compile(request, progress, scope.cancel)
+            after = _programs(request)
     except (Failure, OSError) as failure:
         raise BackendUnavailable(f"Cannot compile for MIGraphX: {failure}.") from failure
     return [Compiled(new, new != old) for old, new in zip(before, after, strict=True)]
 
 
-def _compile(order: CompileRequest, watch: Callable[[RunningCompile], None], cancel: Event) -> None:
-    background.wait_for(order, lambda: _is_cached(order) and not order.tune, watch, cancel)
+def _compile(
+    request: CompileRequest, watch: Callable[[RunningCompile], None], cancel: Event
+) -> None:
+    background.wait_for(request, lambda: _is_cached(request) and not request.tune, watch, cancel)
 
 
-def _plans(order: CompileRequest) -> list[CompilePlan]:
-    return [
-        CompilePlan(order.target, each, order.precision, order.limit) for each in order.networks
-    ]
-
-
-def _is_cached(order: CompileRequest) -> bool:
+def _is_cached(request: CompileRequest) -> bool:
     """Raises Failure if a network is missing that is known not to compile."""
-    missing = [plan.next_key() for plan in _plans(order) if plan.entry() is None]
+    missing = [plan.next_key() for plan in request.plans if plan.program() is None]
     return not missing
 
 
-def _entries(order: CompileRequest) -> list[CachedProgram]:
-    entries = [entry for plan in _plans(order) if (entry := plan.entry())]
-    if len(entries) < len(order.networks):
+def _is_outdated(request: CompileRequest) -> bool:
+    """Whether a network that is about to be compiled has a program from an older stemsep."""
+    missing = [plan for plan in request.plans if plan.program() is None and plan.next_key()]
+    return any(plan.replaces(old.key) for plan in missing for old in store.programs())
+
+
+def _passed_elsewhere(program: CachedProgram, request: CompileRequest) -> bool:
+    """Then it is this card that fails, and the program must stay for the other."""
+    return program.card in {gpu.node for gpu in hardware.amd_gpus()} - {"", request.target.gpu.node}
+
+
+def _programs(request: CompileRequest) -> list[CachedProgram]:
+    cached = [program for plan in request.plans if (program := plan.program())]
+    if len(cached) < len(request.networks):
         raise Failure("its program was removed from the cache")
-    return entries
+    return cached
 
 
-def _discard_damaged(order: CompileRequest) -> None:
-    for plan in _plans(order):
-        while (entry := plan.entry()) and not store.is_whole(entry):
-            store.discard(entry.key)
+def _discard_damaged(request: CompileRequest) -> None:
+    for plan in request.plans:
+        while (program := plan.program()) and not store.is_whole(program):
+            store.discard(program.key)

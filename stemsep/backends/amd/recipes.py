@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from stemsep.backends.amd import store
@@ -11,108 +11,139 @@ from stemsep.backends.amd.store import CachedProgram, FailedCompile, ProgramKey
 from stemsep.backends.failures import Failure
 from stemsep.backends.limits import Limit
 from stemsep.settings.options import Precision
-from stemsep_models.model import Network
+from stemsep_models.model import Network, Variant
 
-GpuPrecision = Literal["fp32", "mixed"]
+OPERATORS, TUNE_LIMIT = "MIGRAPHX_MLIR_USE_SPECIFIC_OPS", "MIGRAPHX_MLIR_TUNE_LIMIT"
+UNSET = "unset"  # as a switch's value
 
-ATTENTION = {"MIGRAPHX_MLIR_USE_SPECIFIC_OPS": "attention"}
-SKIP_RESHAPES = {"MIGRAPHX_DISABLE_PASSES": "rewrite_reshapes"}
-NO_MLIR = {"MIGRAPHX_DISABLE_MLIR": "1"}
+ATTENTION = {OPERATORS: "attention"}
+NO_ATTENTION = {OPERATORS: "~attention"}  # on some cards it is the default
+ALL_CANDIDATES = NO_ATTENTION | {TUNE_LIMIT: UNSET}  # the first two may both be unusable
+SKIP_RESHAPES = NO_ATTENTION | {"MIGRAPHX_DISABLE_PASSES": "rewrite_reshapes"}
+NO_MLIR = SKIP_RESHAPES | {"MIGRAPHX_DISABLE_MLIR": "1"}
+RECIPES = [ATTENTION, NO_ATTENTION, ALL_CANDIDATES, SKIP_RESHAPES, NO_MLIR]
 ROCM_PROVIDER = {"provider": "ROCm"}  # stands for the switches in that back end's failures
-WORKAROUNDS = [{}, SKIP_RESHAPES, SKIP_RESHAPES | NO_MLIR]
 # These change how long a compile takes or what it prints, but not what its program computes.
 UNKEYED = ("TRACE", "TIME_PASSES", "TUNE_LIMIT", "COMPILE_PARALLEL", "PROBLEM_CACHE", "BENCHMARK")
 
 
-def precisions(wanted: Precision) -> list[GpuPrecision]:
-    return [wanted] if wanted == "fp32" or wanted == "mixed" else ["mixed", "fp32"]
+def variants(wanted: Precision) -> list[Variant]:
+    """Best first. The bare graph's work on the host costs more than fp32 does on the card."""
+    precisions: list[Literal["fp32", "mixed"]]
+    precisions = [wanted] if wanted == "fp32" or wanted == "mixed" else ["mixed", "fp32"]
+    return [Variant("portable", each, graph) for graph in ("whole", "bare") for each in precisions]
 
 
 def key_for(
-    target: Target, network: Network, precision: GpuPrecision, switches: dict[str, str]
+    target: Target, network: Network, variant: Variant, switches: dict[str, str]
 ) -> ProgramKey:
     graph = f"v{network.graph_version}, {network.segment_length} samples"
-    return ProgramKey(
-        network.weights_hash, graph, precision, target.gfx, target.rocm, target.build, switches
+    key = ProgramKey(
+        network.weights_hash, graph, "fp32", target.gfx, target.rocm, target.build, switches
     )
+    return key.for_variant(variant)
+
+
+def can_fuse_attention(gfx: str, precision: str) -> bool:
+    """It needs matrix instructions for the data type. RDNA3 and RDNA4 have none for fp32."""
+    is_cdna = gfx.startswith(("gfx908", "gfx90a", "gfx94", "gfx95"))
+    return is_cdna or (precision == "mixed" and gfx.startswith(("gfx11", "gfx12")))
 
 
 @dataclass(frozen=True)
 class CompilePlan:
-    """Where one network stands, read from the cache each time since others change it."""
+    """Where one network stands on one card, read from the cache each time as others change it."""
 
-    target: Target
-    network: Network
+    example: ProgramKey  # any of the network's keys
     precision: Precision
     limit: Limit
+    card: str = ""
+
+    @classmethod
+    def of(
+        cls, target: Target, network: Network, precision: Precision, limit: Limit
+    ) -> "CompilePlan":
+        return cls(key_for(target, network, Variant(), {}), precision, limit, target.gpu.node)
 
     def all_keys(self) -> list[ProgramKey]:
         return [
-            self._key(precision, level, attention)
-            for precision in precisions(self.precision)
-            for level in range(len(WORKAROUNDS))
-            for attention in (True, False)
+            self._key(variant, recipe)
+            for variant in variants(self.precision)
+            for recipe in self._recipes(variant)
         ]
 
-    def entry(self) -> CachedProgram | None:
+    def program(self) -> CachedProgram | None:
         """The best that is cached, wherever it stands: it may have come from another machine."""
         return next(filter(None, map(store.find, self.all_keys())), None)
 
+    def replaces(self, key: ProgramKey) -> bool:
+        """Whether that is this network's key for this machine, but for an outdated graph."""
+        ours = self.example
+        same = replace(key, graph=ours.graph, precision=ours.precision, switches=ours.switches)
+        return key.is_outdated and same == ours
+
     def next_key(self) -> ProgramKey:
         """The first recipe that is not known to fail. Raises Failure if none is left."""
-        refusals = []
-        for key, refusal in self._walk():
-            if refusal is None:
+        failures = []
+        for key, failed in self._attempts():
+            if failed is None:
                 return key
-            refusals.append(refusal)
+            failures.append(failed)
         raise Failure(
-            f"its compile failed with every workaround, first: {refusals[0].reason}",
-            remedy=f"see {refusals[0].log}; 'stemsep compile --retry' tries again",
+            f"its compile failed with every workaround, first: {failures[0].reason}",
+            remedy=f"see {failures[0].log}; 'stemsep compile --retry' tries again",
         )
 
-    def _walk(self) -> Iterator[tuple[ProgramKey, FailedCompile | None]]:
-        choices = precisions(self.precision)
-        for precision in choices:
-            level, attention = 0, True
-            while level < len(WORKAROUNDS):
-                key = self._key(precision, level, attention)
-                refusal = self._refusal(key)
-                yield key, refusal
-                wrong = refusal is not None and refusal.wrong
-                if wrong and key != self._key(precision, level, False):
-                    attention = False
-                elif wrong and precision != choices[-1]:
-                    break  # fp16 is too coarse here, and no workaround helps with that
-                else:
-                    level += 1
+    def _attempts(self) -> Iterator[tuple[ProgramKey, FailedCompile | None]]:
+        """In order, less those that the way in which the one before failed makes pointless."""
+        choices = variants(self.precision)
+        for variant in choices:
+            wrong = too_long = False
+            for recipe in self._recipes(variant):
+                if (too_long and recipe is not NO_MLIR) or (wrong and recipe is ALL_CANDIDATES):
+                    continue
+                key = self._key(variant, recipe)
+                failed = self._failure(key)
+                yield key, failed
+                if failed and recipe is not ATTENTION:  # which goes first after any failure
+                    wrong, too_long = failed.wrong, failed.limit is not None
+                if wrong and variant != choices[-1]:
+                    break  # the cause is more likely the precision or the graph than a pass
 
-    def _refusal(self, key: ProgramKey) -> FailedCompile | None:
-        refusal = store.find_refusal(key)
-        if refusal is not None and refusal.limit is not None:
-            seconds, memory = refusal.limit
+    def _recipes(self, variant: Variant) -> list[dict[str, str]]:
+        fuses = can_fuse_attention(self.example.gfx, variant.precision)
+        return [recipe for recipe in RECIPES if fuses or recipe is not ATTENTION]
+
+    def _failure(self, key: ProgramKey) -> FailedCompile | None:
+        failed = store.find_failure(key, self.card)
+        if failed is not None and failed.limit is not None:
+            seconds, memory = failed.limit
             if self.limit.seconds > seconds or self.limit.memory > memory:
                 return None
-        return refusal
+        return failed
 
-    def _key(self, precision: GpuPrecision, level: int, attention: bool) -> ProgramKey:
-        switches = dict(WORKAROUNDS[level])
-        if attention and not NO_MLIR.keys() & switches:
-            switches |= ATTENTION
+    def _key(self, variant: Variant, recipe: dict[str, str]) -> ProgramKey:
+        switches = dict(recipe)
         for name, value in os.environ.items():
             if name.startswith("MIGRAPHX_") and not any(word in name for word in UNKEYED):
+                # Both of these are lists, in which "~attention" outweighs "attention".
                 both = name in SKIP_RESHAPES and name in switches
                 switches[name] = f"{value},{switches[name]}" if both else value
-        return key_for(self.target, self.network, precision, switches)
+        return replace(self.example.for_variant(variant), switches=switches)
 
 
 def describe(key: ProgramKey) -> str:
     words = ["mixed precision" if key.precision == "mixed" else "fp32"]
+    words += ["bare graph"] * key.variant.is_bare
+    fused = key.switches.get(OPERATORS, "").split(",")[-1] == "attention"
     if key.switches == ROCM_PROVIDER:
         words.append("on the ROCm provider")
-    elif NO_MLIR.keys() & key.switches:
+    elif "MIGRAPHX_DISABLE_MLIR" in key.switches:
         words.append("without MLIR")
-    elif SKIP_RESHAPES.keys() & key.switches:
+    elif "rewrite_reshapes" in key.switches.get("MIGRAPHX_DISABLE_PASSES", ""):
         words.append("without rewrite_reshapes")
-    elif not ATTENTION.keys() & key.switches:
+    elif key.switches.get(TUNE_LIMIT) == UNSET:
+        words.append("with all kernel candidates")
+    elif not fused and can_fuse_attention(key.gfx, key.precision):
         words.append("without fused attention")
     return ", ".join(words)

@@ -24,25 +24,24 @@ class Rocm:
 
     def open(self, opening: Opening) -> Runner:
         target, worker = runtimes.find(self.name, self.number, opening.scope)
-        *hopes, last = recipes.precisions(self.precision)
-        for precision in hopes:
-            key = recipes.key_for(target, opening.networks[0], precision, recipes.ROCM_PROVIDER)
-            if store.find_refusal(key) is None:
+        *hopes, last = recipes.variants(self.precision)
+        for variant in hopes:
+            key = recipes.key_for(target, opening.networks[0], variant, recipes.ROCM_PROVIDER)
+            if store.find_failure(key, target.gpu.node) is None:
                 try:
-                    return _load(worker, opening, precision, str(target.gpu))
+                    return _load(worker, opening, variant, str(target.gpu))
                 except Failure as failure:
                     if is_transient(failure) or machine_fault(failure):
                         raise
-                    store.remember(
-                        store.FailedCompile(key, failure.reason, wrong=True), failure.log
-                    )
+                    failed = store.FailedCompile(key, failure.reason, True, card=target.gpu.node)
+                    store.remember(failed, failure.log)
                     worker.kill()
                     worker = target.start(opening.scope, {})
         return _load(worker, opening, last, str(target.gpu))
 
 
-def _load(worker: Worker, opening: Opening, precision: recipes.GpuPrecision, gpu: str) -> Runner:
-    runner = Runner(worker, [(each, Variant("portable", precision)) for each in opening.networks])
+def _load(worker: Worker, opening: Opening, variant: Variant, gpu: str) -> Runner:
+    runner = Runner(worker, [(each, variant) for each in opening.networks])
     runner.device = gpu
     for network in opening.networks:
         runner.load(network, runtimes.SESSION)

@@ -10,12 +10,14 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from stemsep.backends import records
 from stemsep.system.paths import cache_dir
+from stemsep_models.model import Variant
 
 FORMAT = 1  # part of the folder's name, so that releases leave each other's entries alone
 MANIFEST = "manifest.json"
@@ -24,7 +26,7 @@ MANIFEST = "manifest.json"
 @dataclass(frozen=True)
 class ProgramKey:
     weights: str
-    graph: str
+    graph: str  # such as "v2, 343980 samples, whole"
     precision: Literal["fp32", "mixed"]
     gfx: str
     rocm: str
@@ -35,6 +37,27 @@ class ProgramKey:
     def name(self) -> str:
         return hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:20]
 
+    @property
+    def variant(self) -> Variant:
+        whole = self.graph.endswith(", whole")
+        return Variant("portable", self.precision, "whole" if whole else "bare")
+
+    @property
+    def is_outdated(self) -> bool:
+        """The first release had one graph, which is no longer written, so its keys name no form."""
+        return self.graph.endswith(" samples")
+
+    def for_variant(self, variant: Variant) -> "ProgramKey":
+        graph = f"{self.graph.removesuffix(f', {self.variant.graph}')}, {variant.graph}"
+        precision: Literal["fp32", "mixed"] = "mixed" if variant.precision == "mixed" else "fp32"
+        return replace(self, graph=graph, precision=precision)
+
+
+@dataclass(frozen=True)
+class ProgramFile:
+    size: int
+    sha256: str
+
 
 @dataclass(frozen=True)
 class CachedProgram:
@@ -43,11 +66,8 @@ class CachedProgram:
     segment_seconds: float
     hip_graph: bool  # it passes with hipGraph on
     tuned: bool
-    files: dict[str, dict[str, Any]] = field(default_factory=dict)  # name: size and sha256
-
-    @classmethod
-    def parse(cls, record: dict[str, Any]) -> "CachedProgram":
-        return cls(**{**record, "key": ProgramKey(**record["key"])})
+    files: dict[str, ProgramFile] = field(default_factory=dict)  # by name
+    card: str = ""  # the one of this machine on which it passed the known segment
 
     @property
     def folder(self) -> Path:
@@ -55,7 +75,7 @@ class CachedProgram:
 
     @property
     def size(self) -> int:
-        return sum(int(file["size"]) for file in self.files.values())
+        return sum(file.size for file in self.files.values())
 
 
 @dataclass(frozen=True)
@@ -66,10 +86,11 @@ class FailedCompile:
     reason: str
     wrong: bool = False  # it compiled, and then failed the known segment
     limit: tuple[float, float] | None = None  # seconds and bytes, if it ran into one
+    card: str = ""  # a faulty card must not keep another of its kind from compiling
 
     @property
     def log(self) -> Path:
-        return folder() / f"{self.key.name}.log"
+        return _failure_path(self.key, self.card).with_suffix(".log")
 
 
 def folder() -> Path:
@@ -78,28 +99,28 @@ def folder() -> Path:
 
 def find(key: ProgramKey) -> CachedProgram | None:
     """By its manifest alone; `is_whole` reads the files."""
-    entry = _read_entry(folder() / key.name)
-    return entry if entry and entry.key == key else None
+    program = _read_program(folder() / key.name)
+    return program if program and program.key == key else None
 
 
-def entries() -> list[CachedProgram]:
-    found = [(path, _read_entry(path)) for path in sorted(folder().glob("*/"))]
-    return [entry for path, entry in found if entry and entry.folder == path]
+def programs() -> list[CachedProgram]:
+    found = [(path, _read_program(path)) for path in sorted(folder().glob("*/"))]
+    return [program for path, program in found if program and program.folder == path]
 
 
-def is_whole(entry: CachedProgram) -> bool:
+def is_whole(program: CachedProgram) -> bool:
     try:
-        return bool(entry.files) and describe_files(entry.folder) == entry.files
+        return bool(program.files) and describe_files(program.folder) == program.files
     except OSError:
         return False
 
 
-def describe_files(directory: Path) -> dict[str, dict[str, Any]]:
+def describe_files(directory: Path) -> dict[str, ProgramFile]:
     files = {}
     for path in _contents(directory):
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        files[path.name] = {"size": path.stat().st_size, "sha256": digest}
+        files[path.name] = ProgramFile(path.stat().st_size, digest)
     return files
 
 
@@ -120,60 +141,58 @@ def sweep(owner: str) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def publish(entry: CachedProgram, staging: Path) -> None:
+def publish(program: CachedProgram, staging: Path) -> None:
     for path in _contents(staging):
         with path.open("rb") as file:
             os.fsync(file.fileno())
-    records.write(staging / MANIFEST, asdict(entry))
-    discard(entry.key)
-    staging.rename(entry.folder)
-    forget([entry.key])
+    records.write(staging / MANIFEST, asdict(program))
+    discard(program.key)
+    staging.rename(program.folder)
+    forget([program.key], program.card)
 
 
 def discard(key: ProgramKey) -> None:
-    (folder() / key.name / MANIFEST).unlink(missing_ok=True)  # without it, the rest is no entry
+    (folder() / key.name / MANIFEST).unlink(missing_ok=True)  # without it, the rest is no program
     shutil.rmtree(folder() / key.name, ignore_errors=True)
 
 
-def remember(refusal: FailedCompile, log: str) -> None:
+def remember(failed: FailedCompile, log: str) -> None:
     folder().mkdir(parents=True, exist_ok=True)
-    refusal.log.write_text(f"{refusal.reason}\n\n{log}\n", "utf-8")
-    records.write(_refusal_path(refusal.key), asdict(refusal))
+    failed.log.write_text(f"{failed.reason}\n\n{log}\n", "utf-8")
+    records.write(_failure_path(failed.key, failed.card), asdict(failed))
 
 
-def find_refusal(key: ProgramKey) -> FailedCompile | None:
-    return _read_refusal(_refusal_path(key))
+def find_failure(key: ProgramKey, card: str) -> FailedCompile | None:
+    failed = _read_failure(_failure_path(key, card))
+    return failed if failed and failed.key == key else None
 
 
-def refusals() -> list[FailedCompile]:
-    paths = sorted(folder().glob("*.failed"), key=lambda path: path.stat().st_mtime_ns)
-    return [refusal for path in paths if (refusal := _read_refusal(path))]
+def failures() -> list[FailedCompile]:
+    """Oldest first."""
+    found = []
+    for path in folder().glob("*.failed"):
+        with suppress(FileNotFoundError):  # another run has forgotten it
+            found.append((path.stat().st_mtime_ns, path))
+    return [failed for _, path in sorted(found) if (failed := _read_failure(path))]
 
 
-def forget(keys: Iterable[ProgramKey]) -> None:
+def forget(keys: Iterable[ProgramKey], card: str) -> None:
     for key in keys:
-        _refusal_path(key).unlink(missing_ok=True)
-        _refusal_path(key).with_suffix(".log").unlink(missing_ok=True)
+        _failure_path(key, card).unlink(missing_ok=True)
+        _failure_path(key, card).with_suffix(".log").unlink(missing_ok=True)
 
 
 def _contents(directory: Path) -> list[Path]:
     return sorted(path for path in directory.glob("*") if path.name != MANIFEST)
 
 
-def _refusal_path(key: ProgramKey) -> Path:
-    return folder() / f"{key.name}.failed"
+def _failure_path(key: ProgramKey, card: str) -> Path:
+    return folder() / f"{key.name}{f'-{card}' * bool(card)}.failed"
 
 
-def _read_entry(directory: Path) -> CachedProgram | None:
-    try:
-        return CachedProgram.parse(records.read(directory / MANIFEST))
-    except (KeyError, TypeError):
-        return None
+def _read_program(directory: Path) -> CachedProgram | None:
+    return records.parse(CachedProgram, records.read(directory / MANIFEST))
 
 
-def _read_refusal(path: Path) -> FailedCompile | None:
-    record = records.read(path)
-    try:
-        return FailedCompile(**{**record, "key": ProgramKey(**record["key"])})
-    except (KeyError, TypeError):
-        return None
+def _read_failure(path: Path) -> FailedCompile | None:
+    return records.parse(FailedCompile, records.read(path))

@@ -1,5 +1,7 @@
 """Chooses what to install for an NVIDIA GPU, and tries it out."""
 
+from pathlib import Path
+
 from stemsep.backends import hardware, limits
 from stemsep.backends.failures import Absent, Failure
 from stemsep.backends.hardware import Gpu
@@ -39,6 +41,11 @@ def unfit(gpu: Gpu) -> Failure | None:
     return None
 
 
+def remedy() -> str:
+    """The command that installs the runtime. On its own, it would serve an AMD GPU first."""
+    return "run 'stemsep setup --for nvidia'" if hardware.amd_gpus() else "run 'stemsep setup'"
+
+
 def no_gpu() -> Failure:
     if any(gpu.vendor == "NVIDIA" for gpu in hardware.gpus()):
         remedy = "install NVIDIA's own, and start a container with --gpus all"
@@ -48,6 +55,8 @@ def no_gpu() -> Failure:
 
 def probe(python: str, scope: Scope) -> Worker:
     """A worker whose runtime has loaded. Raises Absent if that Python has none for CUDA."""
+    if not Path(python).exists():
+        raise Failure(f"its Python, {python}, is gone", remedy=remedy())
     worker = Worker(Launch("cuda", python, registry.environment_for(python)), scope)
     try:
         worker.describe()

@@ -12,6 +12,7 @@ from stemsep.backends.amd import background, store
 from stemsep.backends.amd.background import RunningCompile
 from stemsep.backends.amd.store import CachedProgram, FailedCompile
 from stemsep.errors import StemsepError, UsageError
+from stemsep.system import cache_users
 from stemsep.system.paths import cache_dir
 
 # Each part, and its folders.
@@ -34,32 +35,47 @@ class CacheState:
 
 def state() -> CacheState:
     sizes = {part: _size(part) for part in PARTS}
-    return CacheState(cache_dir(), sizes, store.entries(), store.refusals(), background.running())
+    return CacheState(cache_dir(), sizes, store.programs(), store.failures(), background.running())
 
 
-def clear(parts: Collection[str]) -> int:
-    """The bytes freed. It ends a compile that needs those files, and spares stems in use."""
+@dataclass(frozen=True)
+class Cleared:
+    parts: list[str]
+    freed: int  # bytes
+    kept: str  # a sentence about the parts that another process uses, or nothing
+
+
+def clear(parts: Collection[str]) -> Cleared:
+    """It ends a compile that needs those files, and spares what another process uses."""
     if unknown := [part for part in parts if part not in PARTS]:
         raise UsageError(f"The cache has no {unknown[0]!r}; choose from {', '.join(PARTS)}.")
-    parts = set(parts)
+    parts = list(dict.fromkeys(parts))
     before = sum(map(_size, parts))
-    if parts != {"stems"}:
-        background.stop()
+    shared = [part for part in parts if part != "stems"]  # stems have a lock each
     try:
-        for part in parts - {"stems"}:
-            for name in PARTS[part]:
-                with suppress(FileNotFoundError):
-                    shutil.rmtree(cache_dir() / name)
+        with cache_users.others() as users:
+            if shared and not users:
+                background.stop()
+                for name in (name for part in shared for name in PARTS[part]):
+                    with suppress(FileNotFoundError):
+                        shutil.rmtree(cache_dir() / name)
         if "stems" in parts:
             _clear_stems()
     except OSError as error:
         raise StemsepError(f"Cannot remove {error.filename}: {error.strerror}.") from error
-    return max(before - sum(map(_size, parts)), 0)
+    freed = max(before - sum(map(_size, parts)), 0)
+    if not (shared and users):
+        return Cleared(parts, freed, "")
+    kept = f"Kept {', '.join(shared)}: another stemsep (process {users[0]}) is using them."
+    return Cleared([part for part in parts if part not in shared], freed, kept)
 
 
 def _clear_stems() -> None:
     for entry in list((cache_dir() / "stems").glob("*/*/")):
-        with suppress(Timeout), FileLock(entry.with_suffix(".lock"), blocking=False):
+        with (
+            suppress(Timeout, FileNotFoundError),
+            FileLock(entry.with_suffix(".lock"), blocking=False),
+        ):
             shutil.rmtree(entry)
 
 

@@ -10,15 +10,18 @@ from typing import Literal
 
 from stemsep.backends import hardware, limits, webgpu
 from stemsep.backends.amd import background, recipes, runtimes, store
+from stemsep.backends.amd.recipes import CompilePlan
 from stemsep.backends.amd.runtimes import Target
+from stemsep.backends.cuda import setup as cuda
 from stemsep.backends.diagnostics import caches
 from stemsep.backends.diagnostics.caches import CacheState
 from stemsep.backends.failures import Absent, Failure, Interrupted
 from stemsep.backends.hardware import Gpu
+from stemsep.backends.installs import registry
 from stemsep.backends.process import TICK, Launch, Worker
 from stemsep.backends.remedies import explained
 from stemsep.backends.scope import Scope
-from stemsep.errors import Cancelled, raise_if_cancelled
+from stemsep.errors import Cancelled, StemsepError, raise_if_cancelled
 from stemsep.system.processes import usable_cores
 
 PATIENCE = 7  # seconds, which leaves the whole command under 10
@@ -44,6 +47,8 @@ class Report:
 
 def examine(cancel: threading.Event | None = None) -> Report:
     checks: dict[str, Callable[[Scope], Finding]] = {"webgpu": _webgpu, "cpu": _cpu}
+    if any(gpu.vendor == "NVIDIA" for gpu in [*hardware.nvidia_gpus(), *hardware.display_gpus()]):
+        checks = {"cuda": _cuda, **checks}
     if sys.platform == "linux":
         checks = {"migraphx": _migraphx, "rocm": _rocm, **checks}
     with ThreadPoolExecutor(len(checks) + 2) as pool, Scope() as scope:
@@ -80,15 +85,40 @@ def _migraphx(scope: Scope) -> Finding:
         same = (key.gfx, key.rocm, key.runtime) == (target.gfx, target.rocm, target.build)
         return same and key.switches != recipes.ROCM_PROVIDER
 
-    if any(is_ours(entry.key) for entry in store.entries()):
+    ours = [each.key for each in store.programs() if is_ours(each.key)]
+    if any(not key.is_outdated for key in ours):
         return Finding("migraphx", "working", detail)
     if background.running():
         return Finding("migraphx", "unverified", f"{detail}; it is compiling now")
-    if failed := [each for each in store.refusals() if is_ours(each.key)]:
-        remedy = f"see {failed[0].log}; 'stemsep compile --retry' tries again"
-        return Finding("migraphx", "failing", f"its compile failed: {failed[0].reason}", remedy)
-    remedy = "the first separation compiles it in the background; 'stemsep compile' does it now"
+    detail += "; its program is for an older stemsep's graph" * bool(ours)
+    failed = [
+        each.key
+        for each in store.failures()
+        if is_ours(each.key) and each.card == target.gpu.node and not each.key.is_outdated
+    ]
+    if failed:  # this raises if no attempt is left, and there may be one after a stop
+        left = CompilePlan(failed[-1], "auto", limits.compiling(), target.gpu.node).next_key()
+        detail += f"; its compile is unfinished, and goes on with {recipes.describe(left)}"
+    remedy = "the next separation compiles it in the background; 'stemsep compile' does it now"
     return Finding("migraphx", "unverified", detail, remedy)
+
+
+def _cuda(scope: Scope) -> Finding:
+    gpu = next(iter(hardware.nvidia_gpus(ask_driver=True)), None)
+    if gpu is None:
+        raise cuda.no_gpu()
+    if gpu.number is None:
+        raise Failure(f"{gpu} is hidden", remedy="unset CUDA_VISIBLE_DEVICES")
+    try:
+        python = registry.cuda_python()
+    except StemsepError as error:
+        raise Failure(str(error).rstrip(".")) from error
+    if python is None:
+        raise cuda.unfit(gpu) or Failure("no runtime for it is installed", remedy=cuda.remedy())
+    build = cuda.probe(python, scope).describe()["build"]
+    return Finding(
+        "cuda", "working", f"{gpu}, with {build}" + f", driver {gpu.driver}" * bool(gpu.driver)
+    )
 
 
 def _rocm(scope: Scope) -> Finding:

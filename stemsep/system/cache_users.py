@@ -1,0 +1,56 @@
+"""Who reads the cache, so that clearing it takes nothing from under another process."""
+
+import atexit
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from stemsep.system.paths import cache_dir
+
+
+def register() -> None:
+    """From now until it ends, this process counts as a user. Waits for a clearing to finish."""
+    with suppress(OSError):  # a cache that cannot be written cannot be cleared either
+        _hold_mark(cache_dir() / "users", os.getpid())
+
+
+@contextmanager
+def others() -> Iterator[list[int]]:
+    """The ids of the other processes that use the cache. None can join within the block."""
+    folder = cache_dir() / "users"
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "joining"):
+        yield [
+            int(mark.stem)
+            for mark in folder.glob("*.lock")
+            if mark.stem.isdecimal() and int(mark.stem) != os.getpid() and _is_held(mark)
+        ]
+
+
+@lru_cache(maxsize=1)  # which keeps the lock alive
+def _hold_mark(folder: Path, pid: int) -> BaseFileLock:
+    folder.mkdir(parents=True, exist_ok=True)
+    mark = FileLock(folder / f"{pid}.lock", thread_local=False)
+    with FileLock(folder / "joining"):
+        mark.acquire(blocking=False)
+    atexit.register(_remove, Path(mark.lock_file))
+    return mark
+
+
+def _is_held(mark: Path) -> bool:
+    try:
+        with FileLock(mark, blocking=False):
+            pass
+    except Timeout:
+        return True
+    _remove(mark)  # its process was killed
+    return False
+
+
+def _remove(mark: Path) -> None:
+    with suppress(OSError):
+        mark.unlink()
