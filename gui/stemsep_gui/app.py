@@ -16,7 +16,6 @@ from stemsep.errors import StemsepError
 from stemsep_gui.background import Problem
 from stemsep_gui.instance import Instance
 from stemsep_gui.look import theme
-from stemsep_gui.signals import Signal
 from stemsep_gui.window import Window
 
 # Qt calls into Python many times for each frame, and each call may wait this long for the GIL.
@@ -26,12 +25,12 @@ SWITCH_INTERVAL = 0.0002
 class Application(QApplication):
     """macOS sends the files of Open With, and those dropped on the Dock, as events."""
 
-    files_opened = Signal(list)  # of paths
+    window: Window | None = None
 
     def event(self, event: QEvent | None) -> bool:
         if event and event.type() == QEvent.Type.FileOpen:
-            if name := cast(QFileOpenEvent, event).file():
-                self.files_opened.emit([Path(name)])
+            if self.window and (name := cast(QFileOpenEvent, event).file()):
+                self.window.come_forward([Path(name)])
             return True
         return super().event(event)
 
@@ -55,7 +54,7 @@ def run(paths: list[Path]) -> int:
     except (StemsepError, OSError) as error:
         print(Problem.of(error).cause, file=sys.stderr)
         return 1
-    window = Window()
+    app.window = window = Window()
 
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
@@ -69,7 +68,6 @@ def run(paths: list[Path]) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.close_without_asking))
     instance.received.connect(window.come_forward)
-    app.files_opened.connect(window.come_forward)
     window.ended.connect(app.exit)
     window.show()
     window.start(paths)

@@ -33,7 +33,7 @@ from stemsep_gui.signals import Signal
 from stemsep_gui.workspace import Workspace
 
 SIZE = QSize(1280, 800)  # at the first start, where the screen has room
-DECK_SHARE = 0.6  # of the height, likewise
+DECK_SHARE = 0.5  # of the height, likewise
 DECK_HEIGHT = 400  # at most, likewise
 ABOUT = (
     "Splits music into drums, bass, other and vocals with the Demucs models.\n\n"

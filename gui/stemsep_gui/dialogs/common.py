@@ -2,7 +2,7 @@
 
 from PyQt6.QtCore import QEvent, QObject, QRectF, QSize, Qt
 from PyQt6.QtGui import QPainter, QPaintEvent
-from PyQt6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QScrollArea, QWidget
+from PyQt6.QtWidgets import QApplication, QDialog, QLayout, QPlainTextEdit, QScrollArea, QWidget
 
 from stemsep.system.log import log_path
 from stemsep_gui.background import Problem
@@ -13,6 +13,18 @@ from stemsep_gui.reveal import reveal
 from stemsep_gui.screen import place
 
 SIDE, TOP, GAP = 24, 18, 14  # pixels
+
+
+class _Body(QWidget):
+    """A scroll area asks for this height, so lists shrink before anything has to scroll."""
+
+    def __init__(self, layout: QLayout) -> None:
+        super().__init__()
+        self._layout = layout
+        self.setLayout(layout)
+
+    def heightForWidth(self, width: int) -> int:
+        return max(self._layout.minimumHeightForWidth(width), self._layout.minimumSize().height())
 
 
 class Dialog(QDialog):
@@ -27,7 +39,7 @@ class Dialog(QDialog):
     def lay_out(self, *items: Item) -> None:
         """The last item is the row of buttons, which stays in sight."""
         *contents, buttons = items
-        self._body = frame(column(self.heading, *contents, spacing=12))
+        self._body = _Body(column(self.heading, *contents, spacing=12))
         self._body.installEventFilter(self)
         self._scroll = QScrollArea()
         self._scroll.setWidgetResizable(True)
@@ -55,10 +67,7 @@ class Dialog(QDialog):
     def _holding_contents(self, size: QSize) -> QSize:
         parts = self._body, self.buttons
         width = max(size.width() - 2 * SIDE, *(each.minimumSizeHint().width() for each in parts))
-        body = self._body.layout()
-        assert body is not None
-        height = max(body.minimumHeightForWidth(width), body.minimumSize().height())
-        height += GAP + self.buttons.sizeHint().height() + 2 * TOP
+        height = self._body.heightForWidth(width) + GAP + self.buttons.sizeHint().height() + 2 * TOP
         return QSize(width + 2 * SIDE, max(size.height(), height))
 
     def present(self) -> None:

@@ -15,8 +15,6 @@ from stemsep_gui.queue.status import Product, Status, product_of, status_of
 from stemsep_gui.queue.table.columns import COLUMNS, COVER, cells
 from stemsep_gui.queue.track import Track
 
-ROW_HEIGHT = 46
-
 
 class RowPainter(QStyledItemDelegate):
     def __init__(self, model: QueueModel, covers: Covers, preferences: Preferences) -> None:
@@ -32,7 +30,8 @@ class RowPainter(QStyledItemDelegate):
         cell = cells(row)
         painter.save()
         _draw_background(painter, row, option.state)
-        cover = QRectF(row.x() + MARGIN, row.y() + (ROW_HEIGHT - COVER) / 2, COVER, COVER)
+        side = min(COVER, row.height() - 8)
+        cover = QRectF(row.x() + MARGIN, row.center().y() - side / 2, side, side)
         self._covers.paint(painter, cover, track.source)
         painter.setFont(font(13, 500))
         draw_text(painter, cell["Title"], track.title, Ink.TEXT)
@@ -83,7 +82,7 @@ def _draw_status(painter: QPainter, cell: QRectF, status: Status) -> None:
         icons.paint(painter, status.icon, QRectF(cell.x(), cell.y(), 16, cell.height()), status.ink)
         cell, align = cell.adjusted(24, 0, 0, 0), LEFT
     else:
-        _draw_bar(painter, QRectF(cell.x(), cell.bottom() - 16, cell.width(), 4), status)
+        _draw_bar(painter, QRectF(cell.x(), cell.center().y() + 7, cell.width(), 4), status)
         cell, align = cell.adjusted(0, 0, 0, -13), RIGHT
     draw_text(painter, cell, status.word, status.ink)
     used = painter.fontMetrics().horizontalAdvance(status.word) + 10

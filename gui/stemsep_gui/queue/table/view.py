@@ -12,9 +12,13 @@ from stemsep_gui.look.theme import Ink, color
 from stemsep_gui.preferences import Preferences
 from stemsep_gui.queue.covers import Covers
 from stemsep_gui.queue.model import QueueModel
-from stemsep_gui.queue.table.rows import ROW_HEIGHT, RowPainter
+from stemsep_gui.queue.table.rows import RowPainter
 from stemsep_gui.queue.track import Track
+from stemsep_gui.screen import usable_area
 from stemsep_gui.signals import Signal
+
+ROW_HEIGHT, COMPACT_ROW_HEIGHT = 46, 34
+TALL_SCREEN = 760  # pixels; below it, rows are compact
 
 
 class QueueView(QTableView):
@@ -47,7 +51,9 @@ class QueueView(QTableView):
         across.hide()
         across.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         down.hide()
-        down.setDefaultSectionSize(ROW_HEIGHT)
+        is_tall = usable_area(self).height() >= TALL_SCREEN
+        self._row_height = ROW_HEIGHT if is_tall else COMPACT_ROW_HEIGHT
+        down.setDefaultSectionSize(self._row_height)
         self._canvas, self._selection = canvas, selection
         selection.selectionChanged.connect(self.selection_changed)
         selection.currentChanged.connect(self.selection_changed)
@@ -97,7 +103,7 @@ class QueueView(QTableView):
         y = event.position().y()
         moved = abs(y - self._grabbed_at) >= QApplication.startDragDistance()
         if moved or self._drop_row is not None:
-            row = round((y + self.verticalOffset()) / ROW_HEIGHT)
+            row = round((y + self.verticalOffset()) / self._row_height)
             self._drop_row = min(max(row, 0), len(self._model.shown))
             self.scrollTo(self._model.index(self._drop_row - (y > self._grabbed_at)))
             self._canvas.update()
@@ -115,7 +121,7 @@ class QueueView(QTableView):
         super().paintEvent(event)
         with QPainter(self._canvas) as painter:
             if self._drop_row is not None:
-                y = max(self._drop_row * ROW_HEIGHT - self.verticalOffset() - 1, 0)
+                y = max(self._drop_row * self._row_height - self.verticalOffset() - 1, 0)
                 painter.fillRect(0, y, self.width(), 2, color(Ink.ACCENT))
             if not self._model.shown:
                 area = QRectF(self._canvas.rect())
