@@ -27,6 +27,7 @@ except ImportError:
 else:
     pytest_plugins = ["pytestqt.plugin"]
 
+os.environ["STEMSEP_DEMUCS_URL"] = ""  # not even a fixture may fall back to Demucs's own server
 TRAINED_MODEL_DIR = os.environ.get("STEMSEP_MODEL_DIR")
 
 
@@ -52,6 +53,7 @@ def own_folders(tiny_repo, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WAKEPY_FAKE_SUCCESS", "1")  # leaves the desktop's power settings alone
     monkeypatch.setenv("STEMSEP_SYSROOT", str(home))  # hides Linux's GPUs
     monkeypatch.setenv("STEMSEP_MODEL_DIR", str(tiny_repo))
+    monkeypatch.setenv("TORCH_HOME", str(home / "torch"))  # hides Demucs's downloads
     monkeypatch.setattr("stemsep.engine.models._build_in_child", run_here)  # saves its imports
 
 

@@ -9,6 +9,9 @@ on:
 permissions:
   contents: read
 
+env:
+  STEMSEP_DEMUCS_URL: "" # no step falls back to the Demucs authors' server
+
 defaults:
   run:
     shell: bash

@@ -1,10 +1,11 @@
 """What the network is: the catalog, the weights, the ONNX graph and the STFT around it."""
 
-from stemsep_models.catalog import CATALOG, load_model, model_names
+from stemsep_models.catalog import CATALOG, CatalogEntry, load_model, model_entries
 from stemsep_models.model import Graph, Model, ModelError, Network, Samples, Stage, Variant
 
 __all__ = [
     "CATALOG",
+    "CatalogEntry",
     "Graph",
     "Model",
     "ModelError",
@@ -13,5 +14,5 @@ __all__ = [
     "Stage",
     "Variant",
     "load_model",
-    "model_names",
+    "model_entries",
 ]

@@ -1,37 +1,117 @@
-"""The models that have a name."""
+"""The models that have a name, and where each comes from."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stemsep_models import folder
+from stemsep_models.downloads import Downloads, OnDownload
 from stemsep_models.graph_files import GraphCache, Run, run_here
-from stemsep_models.htdemucs.bag import read_bag
-from stemsep_models.hub import OnDownload, hub_file
+from stemsep_models.htdemucs.published import PublishedBag
 from stemsep_models.model import Model, ModelError
+from stemsep_models.roformer.loading import SUFFIXES, PublishedRoFormer
+
+DEMUCS_LICENCE = "unclear, perhaps research only"
+UNKNOWN_LICENCE = "unknown"
+
+
+@dataclass(frozen=True)
+class Cascade:
+    """The stem of one model, and the other stems from a second model, which hears the rest."""
+
+    first: str
+    second: str
+
+    def joined(self, name: str, load: Callable[[str], Model]) -> Model:
+        first, second = load(self.first), load(self.second)
+        taken = {stem for stage in first.stages for stem in stage.stems}
+        if not taken < set(second.stems) or first.sample_rate != second.sample_rate:
+            raise ModelError(
+                f"{name} needs {self.first} to give one of {self.second}'s stems, at the same rate."
+            )
+        # What the second takes for those stems is what the first has rejected, so it stays out.
+        later = (
+            replace(
+                stage, stems=tuple(second.residual_stem if s in taken else s for s in stage.stems)
+            )
+            for stage in second.stages
+        )
+        identity = f"{first.identity}+{second.identity}"
+        return replace(second, name=name, identity=identity, stages=(*first.stages, *later))
 
 
 @dataclass(frozen=True)
 class CatalogEntry:
-    repository: str
     summary: str
+    licence: str  # of the weights
+    source: PublishedBag | PublishedRoFormer | Cascade | None = None  # None for a user's own
 
 
 CATALOG = {
-    "htdemucs": CatalogEntry("adefossez/HTDemucs", "drums, bass, other and vocals"),
-    "htdemucs_ft": CatalogEntry(
-        "adefossez/HTDemucs-ft", "the same, a little cleaner, three times as slow"
+    "htdemucs": CatalogEntry(
+        "drums, bass, other and vocals",
+        DEMUCS_LICENCE,
+        PublishedBag("adefossez/HTDemucs", ("955717e8-8726e21a.th",)),
     ),
-    "htdemucs_6s": CatalogEntry("adefossez/HTDemucs-6s", "adds guitar and piano"),
-}
+    "htdemucs_ft": CatalogEntry(
+        "the same, a little cleaner, three times as slow",
+        DEMUCS_LICENCE,
+        PublishedBag(
+            "adefossez/HTDemucs-ft",
+            (
+                "f7e0c4bc-ba3fe64a.th", "d12395a8-e57c48e6.th",
+                "92cfc3b6-ef3bcb9c.th", "04573f0d-f3cf25b2.th",
+            ),
+        ),
+    ),
+    "htdemucs_6s": CatalogEntry(
+        "adds guitar and piano",
+        DEMUCS_LICENCE,
+        PublishedBag("adefossez/HTDemucs-6s", ("5c90dfd2-34c22ccb.th",)),
+    ),
+    "roformer_vocals": CatalogEntry(
+        "the cleanest vocals, and the instrumental; wants a GPU",
+        "MIT",
+        PublishedRoFormer(
+            "KimberleyJSN/melbandroformer",
+            "ac9b0614ab3cd7f77219e18ba494dfd93956c348",
+            "MelBandRoformer.ckpt",
+            "87201f4d31afb5bc79993230fc49446918425574db48c01c405e44f365c7559e",
+            {
+                "audio": {"chunk_size": 352_800, "sample_rate": 44100},
+                "model": {
+                    "dim": 384, "depth": 6, "stereo": True, "num_stems": 1, "num_bands": 60,
+                    "time_transformer_depth": 1, "freq_transformer_depth": 1,
+                    "stft_hop_length": 441, "mask_estimator_depth": 2,
+                },
+                "training": {"instruments": ["vocals", "other"], "target_instrument": "vocals"},
+                "inference": {"num_overlap": 2},
+            },
+        ),
+    ),
+    "studio": CatalogEntry(
+        "those vocals, with drums, bass and other from htdemucs",
+        "as roformer_vocals and htdemucs",
+        Cascade("roformer_vocals", "htdemucs"),
+    ),
+}  # fmt: skip
 
 
-def model_names(repo: Path | None = None) -> list[str]:
+def model_entries(repo: Path | None = None) -> dict[str, CatalogEntry]:
+    """The catalog, or what the folder `repo` holds. It reads no weights."""
     if repo is None:
-        return list(CATALOG)
-    if not repo.is_dir():
-        raise ModelError(
-            f"The model folder {repo} does not exist; check --repo and STEMSEP_MODEL_DIR."
-        )
-    return sorted(path.stem for path in repo.glob("*.yaml") if not path.name.startswith("."))
+        return dict(CATALOG)
+    entries = {
+        name: CATALOG.get(name) or CatalogEntry(folder.summary(path), UNKNOWN_LICENCE)
+        for name, path in folder.yaml_files(repo).items()
+    }
+    for name, entry in CATALOG.items():
+        match entry.source:
+            case PublishedRoFormer(filename=filename) if (repo / filename).is_file():
+                entries[name] = entry
+            case Cascade(first, second) if first in entries and second in entries:
+                entries[name] = entry
+    return dict(sorted(entries.items()))
 
 
 def load_model(
@@ -41,18 +121,38 @@ def load_model(
     on_download: OnDownload | None = None,
     run_build: Run = run_here,
 ) -> Model:
-    """Read a model from the folder `repo`, or without one from the hub, by way of the cache."""
-    names = model_names(repo)
-    known = next((known for known in names if known.casefold() == name.casefold()), None)
-    if known is None and repo is None:
-        raise ModelError(f"There is no model named {name!r}; choose from {', '.join(names)}.")
-    if known is None:
-        others = f", or choose from {', '.join(names)}" if names else ""
-        raise ModelError(f"{repo} has no {name}.yaml; put it there with its weights{others}.")
+    """Read a model from the folder `repo`, or without one download it, by way of the cache."""
+    graphs = GraphCache(cache_dir / "graphs", run_build)
+    files = folder.yaml_files(repo) if repo else {}
 
-    def locate(filename: str) -> Path:
-        if repo is not None:
-            return repo / filename
-        return hub_file(CATALOG[known].repository, filename, cache_dir / "hub", on_download)
+    def load(typed: str) -> Model:
+        name = _spelling(typed, [*files, *CATALOG])
+        if name in files:
+            return folder.read_model(files[name], graphs)
+        source = CATALOG[name].source if name in CATALOG else None
+        if isinstance(source, Cascade):
+            return source.joined(name, load)
+        if repo is None and source:
+            return source.download(name, Downloads(cache_dir / "hub", on_download), graphs)
+        if repo is None:
+            raise ModelError(
+                f"There is no model named {typed!r}; choose from {', '.join(CATALOG)}."
+            )
+        missing = f"{name}.yaml; put it there with its weights"
+        if isinstance(source, PublishedRoFormer):
+            if (repo / source.filename).is_file():
+                return source.read(name, repo / source.filename, graphs)
+            missing = f"{source.filename}; get it from {source.repository} on the hub"
+        others = f", or choose from {', '.join(names)}" if (names := model_entries(repo)) else ""
+        raise ModelError(f"{repo} has no {missing}{others}.")
 
-    return read_bag(known, locate, GraphCache(cache_dir / "graphs", run_build))
+    return load(name)
+
+
+def _spelling(typed: str, names: list[str]) -> str:
+    """People type a name in any case, or give its file's name."""
+    if typed in names:
+        return typed
+    if Path(typed).suffix.lower() in (*SUFFIXES, ".yaml", ".yml"):
+        typed = Path(typed).stem
+    return next((name for name in names if name.casefold() == typed.casefold()), typed)

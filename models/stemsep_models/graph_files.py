@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Build = Callable[[], "onnx.ModelProto"]
 Run = Callable[[Callable[[], None], Event | None], None]
+MAX_FILE = 2**31 - 2**24  # protobuf's limit, less room for the nodes
 CHECKSUMS = "checksums"
 
 
@@ -67,6 +68,8 @@ def _save(model: "onnx.ModelProto", path: Path, variant: Variant) -> None:
     # MIGraphX, and people who export the graph, get one file.
     separate = variant.target != "portable"
     weights = f"{path.stem}.weights"  # onnx refuses a name that the working folder has too
+    if not separate and sum(tensor.ByteSize() for tensor in model.graph.initializer) > MAX_FILE:
+        raise ModelError("This model is too large for one ONNX file, which holds 2 GB.")
     onnx.save(model, path, save_as_external_data=separate, location=weights, size_threshold=4096)
     for written in path.parent.iterdir():
         with written.open("r+b") as file:

@@ -1,5 +1,6 @@
 """All that the rest of stemsep knows about a model, whatever its architecture."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,6 +79,10 @@ class Network(Protocol):
     @property
     def segment_length(self) -> int: ...
 
+    @property
+    def operations(self) -> float:
+        """Floating-point operations for one segment, roughly."""
+
     def graph(self, variant: Variant) -> Graph: ...
 
     def cutting(self, track: Track) -> Cutting:
@@ -105,14 +110,9 @@ class Model:
 
     @classmethod
     def of_stage(cls, name: str, identity: str, stage: Stage, rest: str = "") -> Self:
-        """Networks that give one stem get a second one, `rest`, for the remainder of the mix."""
-        stems = stage.stems
-        if len(stems) == 1:
-            usual = {"vocals": "instrumental", "other": "rest"}.get(stems[0].casefold(), "other")
-            stems = (*stems, rest or usual)
-            return cls(name, identity, stems, (stage,), stems[1])
-        residual = next((stem for stem in stems if stem.casefold() == "other"), stems[-1])
-        return cls(name, identity, stems, (stage,), residual)
+        stems = with_rest(stage.stems, rest)
+        other = next((stem for stem in stage.stems if stem.casefold() == "other"), stems[-1])
+        return cls(name, identity, stems, (stage,), other if stems == stage.stems else stems[-1])
 
     @property
     def networks(self) -> tuple[Network, ...]:
@@ -126,3 +126,22 @@ class Model:
     def segment_length(self) -> int:
         """Of the first stage."""
         return self.networks[0].segment_length
+
+
+def with_rest(stems: tuple[str, ...], rest: str = "") -> tuple[str, ...]:
+    """A single stem gets a second one, for the remainder of the mix."""
+    if len(stems) != 1:
+        return stems
+    usual = {"vocals": "instrumental", "other": "rest"}.get(stems[0].casefold(), "other")
+    return (*stems, rest or usual)
+
+
+def stem_names(listed: object) -> tuple[str, ...]:
+    """The distinct names in a model file's list, made fit for files' names beside the mix's own."""
+    names: dict[str, str] = {}
+    for each in listed if isinstance(listed, list | tuple) else ():
+        if isinstance(each, str | int):
+            name = re.sub(r'[\x00-\x1f<>:"/\\|?*\ud800-\udfff]', "_", str(each)[:50]).strip(" .")
+            name += "_stem" * (name.casefold() in ("", "mix"))
+            names.setdefault(name.casefold(), name)
+    return tuple(names.values())

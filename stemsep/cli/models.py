@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from stemsep.cli import flags
-from stemsep.cli.console import printable, say
+from stemsep.cli.console import one_line, say
 from stemsep.errors import StemsepError
 from stemsep.progress import Watcher
 
@@ -18,12 +18,13 @@ ModelName = Annotated[str, typer.Argument(metavar="NAME")]
 
 @app.command("list")
 def list_models(repo: flags.Repo = None) -> None:
-    """List the models."""
+    """List the models, and their weights' licences."""
     from stemsep.engine.models import Models
-    from stemsep_models import CATALOG
 
-    for name in Models(repo).names():
-        print(printable(f"{name:13} {CATALOG[name].summary}" if name in CATALOG else name))
+    entries = Models(repo).entries()
+    width = max(map(len, entries), default=0)
+    for name, entry in entries.items():
+        print(one_line(f"{name:{width}}  {entry.summary} (licence: {entry.licence})"))
 
 
 @app.command()

@@ -16,7 +16,7 @@ from stemsep.settings.options import Residual
 from stemsep.system import cache_users
 from stemsep.system.child_process import run_in_child
 from stemsep.system.paths import cache_dir
-from stemsep_models import Model, ModelError, load_model, model_names
+from stemsep_models import CatalogEntry, Model, ModelError, load_model, model_entries
 
 
 class Models:
@@ -30,8 +30,12 @@ class Models:
         self._lock = Lock()
 
     def names(self) -> list[str]:
+        return list(self.entries())
+
+    def entries(self) -> dict[str, CatalogEntry]:
+        """Each model's summary and licence, by its name. It reads no weights."""
         with model_errors():
-            return model_names(self.repo)
+            return model_entries(self.repo)
 
     def load(self, name: str, watcher: Watcher) -> Model:
         cache_users.register()

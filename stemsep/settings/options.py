@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from stemsep.errors import UsageError
 
-Preset = Literal["fast", "balanced", "best"]
+Preset = Literal["fast", "balanced", "best", "studio"]
 Precision = Literal["auto", "fp32", "mixed", "int8"]
 Residual = Literal["other", "none"]
 Format = Literal["wav", "aiff", "flac", "mp3", "stem"]
@@ -112,6 +112,7 @@ PRESETS: dict[Preset, Quality] = {
     "fast": Quality(overlap=0.05, precision="int8"),
     "balanced": Quality(),
     "best": Quality(model="htdemucs_ft"),
+    "studio": Quality(model="studio"),
 }
 
 

@@ -1,13 +1,23 @@
+import hashlib
+import os
+import pickle
+import shutil
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from filelock import FileLock
 from huggingface_hub import constants
 
-from stemsep_models import ModelError, load_model
+from stemsep_models import CATALOG, ModelError, load_model
+from tests.support.checkpoints import as_demucs_checkpoint
 from tests.support.hub import serving
+from tests.support.seeded_roformer import MEL, write_roformer
 
 
 @pytest.fixture
-def hub(tiny_repo, monkeypatch):
+def hub(tiny_repo, tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "huggingface"))
     with serving(tiny_repo) as server:
         template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
@@ -40,8 +50,13 @@ def test_the_wait_for_another_download_can_be_cancelled(hub, tmp_path):
 def test_no_network_says_what_to_do(hub, tmp_path):
     hub.shutdown()
     hub.server_close()
-    with pytest.raises(ModelError, match=r"Cannot download .*check the connection.*--repo"):
+    with pytest.raises(
+        ModelError, match=r"Cannot download .*check the connection.*--repo"
+    ) as caught:
         load_model("htdemucs", tmp_path)
+    message = str(pickle.loads(pickle.dumps(caught.value)))
+    assert "127.0.0.1 is out of reach" in message
+    assert "http" not in message and "Errno" not in message
 
 
 @pytest.mark.parametrize(
@@ -69,3 +84,83 @@ def test_later_damage_to_a_download_is_noticed_and_curable(hub, tmp_path):
     path.unlink()
     load_model("htdemucs", tmp_path)
     assert path.read_bytes() == whole
+
+
+def publish(monkeypatch, name, **changes):
+    source = replace(CATALOG[name].source, **changes)
+    monkeypatch.setitem(CATALOG, name, replace(CATALOG[name], source=source))
+
+
+def test_the_vocal_model_comes_from_its_pinned_revision_and_must_match_its_pin(
+    hub, tmp_path, monkeypatch
+):
+    hub.folder = write_roformer(tmp_path / "served", "MelBandRoformer", MEL)
+    with pytest.raises(ModelError, match=r"MelBandRoformer\.ckpt was damaged on its way"):
+        load_model("roformer_vocals", tmp_path)
+    assert not [*tmp_path.glob("hub/**/*.ckpt")]
+    pin = hashlib.sha256((hub.folder / "MelBandRoformer.ckpt").read_bytes()).hexdigest()
+    publish(monkeypatch, "roformer_vocals", sha256=pin, settings=MEL)
+    assert load_model("roformer_vocals", tmp_path).stems == ("vocals", "instrumental")
+    # Copied by hand into a folder, it needs no YAML file.
+    (hub.folder / "MelBandRoformer.yaml").unlink()
+    assert load_model("roformer_vocals", tmp_path, hub.folder).stems == ("vocals", "instrumental")
+
+
+@pytest.fixture
+def authors(tiny_repo, tmp_path, monkeypatch):
+    """The Demucs authors' server, with the tiny htdemucs_ft as .th files."""
+    networks = load_model("htdemucs_ft", tmp_path, tiny_repo).networks
+    paths = [as_demucs_checkpoint(each.weights.path, tmp_path / "authors") for each in networks]
+    publish(monkeypatch, "htdemucs_ft", checkpoints=tuple(path.name for path in paths))
+    with serving(tmp_path / "authors") as server:
+        monkeypatch.setenv("STEMSEP_DEMUCS_URL", f"{server.url}/cdn/")
+        yield server
+
+
+def test_when_the_hub_refuses_the_authors_server_gives_the_same_model(
+    hub, authors, tiny_repo, tmp_path
+):
+    hub.folder = tmp_path / "nothing"
+    model, original = (load_model("htdemucs_ft", tmp_path, repo) for repo in (None, tiny_repo))
+    assert (model.name, model.stems) == (original.name, original.stems)
+    np.testing.assert_array_equal(model.stages[0].shares, original.stages[0].shares)
+    for ours, theirs in zip(model.networks, original.networks, strict=True):
+        assert (ours.config, ours.weights.shapes) == (theirs.config, theirs.weights.shapes)
+        name = "encoder.0.conv.weight"
+        np.testing.assert_array_equal(ours.weights[name], theirs.weights[name])
+    hub.requests.clear()
+    authors.requests.clear()
+    load_model("htdemucs_ft", tmp_path)
+    assert hub.requests == authors.requests == []
+
+
+def test_the_authors_server_is_left_alone_while_the_hub_works(hub, authors, tmp_path):
+    load_model("htdemucs_ft", tmp_path)
+    assert authors.requests == []
+
+
+def test_a_file_that_fails_the_hash_in_its_name_is_not_kept(hub, authors, tmp_path):
+    hub.folder, authors.in_transit = tmp_path / "nothing", lambda content: content[:-1] + b"?"
+    with pytest.raises(ModelError, match=r"refused htdemucs_ft.yaml .*404.*, and .*th was damaged"):
+        load_model("htdemucs_ft", tmp_path)
+    assert not [*tmp_path.glob("hub/**/*.th")]
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_what_demucs_has_downloaded_is_used_if_it_is_whole(hub, authors, tmp_path, is_whole):
+    theirs = shutil.copytree(authors.folder, f"{os.environ['TORCH_HOME']}/hub/checkpoints")
+    if not is_whole:
+        os.truncate(f"{theirs}/{os.listdir(theirs)[0]}", 1000)  # noqa: PTH208
+    identity = load_model("htdemucs_ft", tmp_path).identity
+    assert bool(hub.requests) != is_whole and not authors.requests
+    shutil.rmtree(theirs)
+    assert load_model("htdemucs_ft", tmp_path).identity == identity
+
+
+def test_the_hubs_own_cache_is_used(hub, tiny_repo, tmp_path):
+    theirs = tmp_path / "huggingface" / "models--adefossez--HTDemucs"
+    shutil.copytree(tiny_repo, theirs / "snapshots" / ("0" * 40))
+    (theirs / "refs").mkdir()
+    (theirs / "refs" / "main").write_text("0" * 40)
+    assert load_model("htdemucs", tmp_path).name == "htdemucs"
+    assert hub.requests == []

@@ -6,7 +6,7 @@ from onnx import numpy_helper
 PORTABLE = {
     "Add", "Cast", "Concat", "Conv", "ConvTranspose", "Div", "Gelu", "Gemm", "Identity",
     "LayerNormalization", "MatMul", "Mul", "Pad", "Reciprocal", "ReduceMean", "Reshape",
-    "Sigmoid", "Slice", "Softmax", "Sqrt", "Sub", "Transpose",
+    "Sigmoid", "Slice", "Softmax", "Sqrt", "Sub", "Tanh", "Transpose",
 }  # fmt: skip
 PRODUCTS = {"Conv", "Gemm", "MatMul"}
 TRANSPARENT = {"Cast", "Identity", "Mul", "Reshape", "Transpose"}

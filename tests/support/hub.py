@@ -1,11 +1,14 @@
-"""A model hub on the loopback interface."""
+"""A model hub on the loopback interface. Below /cdn it is a plain server of files."""
 
 import hashlib
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-REPOSITORIES = {"HTDemucs", "HTDemucs-ft", "HTDemucs-6s"}
+PLACES = {
+    *(f"adefossez/HTDemucs{each}/resolve/main" for each in ("", "-ft", "-6s")),
+    "KimberleyJSN/melbandroformer/resolve/ac9b0614ab3cd7f77219e18ba494dfd93956c348",
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -20,13 +23,13 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append(self.path)
         *where, name = self.path.split("/")[1:]
         path = self.server.folder / name
-        official = where in [["adefossez", each, "resolve", "main"] for each in REPOSITORIES]
+        official = "/".join(where) in PLACES
         if not path.exists() or not (official or where == ["cdn"]):
             self.send_error(404)
             return b""
         content = path.read_bytes()
         headers = {"X-Repo-Commit": "0" * 40, "ETag": hashlib.sha1(content).hexdigest()}
-        redirect = official and path.suffix == ".safetensors"
+        redirect = official and path.suffix != ".yaml"
         if redirect:
             headers |= {
                 "X-Linked-Etag": f'"{hashlib.sha256(content).hexdigest()}"',

@@ -1,13 +1,12 @@
 """The constructor arguments that a weights file records, as far as they shape the network."""
 
-import json
 import math
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any
 
-from stemsep_models.model import ModelError
-from stemsep_models.weights import DamagedFile, Weights
+from stemsep_models.model import stem_names
+from stemsep_models.weights import DamagedFile, Weights, not_implemented, option_not_implemented
 
 CLASS_NAME = "demucs.htdemucs.HTDemucs"
 KERNEL = 8
@@ -30,6 +29,13 @@ IRRELEVANT = {
     "t_cape_mean_normalize", "t_dropout", "t_global_window", "t_hidden_scale", "t_lr",
     "t_mask_random_seed", "t_mask_type", "t_max_positions", "t_sparse_attn_window", "t_sparsity",
     "t_weight_decay", "time_stride", "wiener_iters", "wiener_residual",
+}  # fmt: skip
+
+# Far wider than any published model needs.
+RANGES = {
+    "samplerate": (8000, 192_000), "segment": (0.05, 60), "nfft": (64, 16_384), "depth": (1, 8),
+    "channels": (1, 512), "bottom_channels": (0, 4096), "dconv_depth": (1, 16), "t_layers": (1, 64),
+    "t_heads": (1, 64),
 }  # fmt: skip
 
 
@@ -70,39 +76,37 @@ class Config:
 
 
 def read_config(weights: Weights) -> Config:
-    def refuse(what: str) -> ModelError:
-        return ModelError(f"{weights.path} uses {what}, which stemsep does not implement.")
-
     try:
-        class_name = weights.metadata["klass"]
-        options = dict(json.loads(weights.metadata["kwargs"], object_hook=_fraction))
-        positional = json.loads(weights.metadata.get("args", "[]"))
-    except (KeyError, TypeError, ValueError) as error:
+        return _config(weights)
+    except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise DamagedFile(weights.path, "it does not describe its network") from error
-    if class_name != CLASS_NAME:
-        raise refuse(f"the architecture {class_name}")
+
+
+def _config(weights: Weights) -> Config:
+    path, constructor = weights.path, weights.constructor
+    if constructor["klass"] != CLASS_NAME:
+        raise not_implemented(path, f"the architecture {constructor['klass'][:80]}")
+    options = {**constructor["kwargs"]}
+    positional = constructor.get("args", ())
     options.update(zip(("sources", "audio_channels", "channels"), positional, strict=False))
-    if not options.get("sources"):
-        raise DamagedFile(weights.path, "it names no stems")
+    sources = list(stem_names(options.get("sources")))
+    if not sources or len(sources) != len(options["sources"]):
+        raise DamagedFile(path, "it does not give each stem a name")
+    options["sources"] = sources
 
     known = {field.name for field in fields(Config)}
     for name in sorted(options.keys() - known - IRRELEVANT):
         if name not in FIXED or (options[name] or None) != (FIXED[name] or None):
-            raise refuse(f"the option {name}={options[name]!r}")
+            raise option_not_implemented(path, name, options[name])
     config = Config(**{name: options[name] for name in known & options.keys()})
+    for name, (least, most) in RANGES.items():
+        if not least <= getattr(config, name) <= most:
+            raise option_not_implemented(path, name, getattr(config, name))
     for name, implemented in {
         "norm_starts": config.norm_starts >= config.depth,
         "depth": config.bins_at(config.depth - 1) > KERNEL,
         "nfft": config.nfft.bit_count() == 1,
-        "dconv_depth": config.dconv_depth > 0,
-        "t_layers": config.t_layers > 0,
     }.items():
         if not implemented:
-            raise refuse(f"the option {name}={getattr(config, name)!r}")
+            raise option_not_implemented(path, name, getattr(config, name))
     return config
-
-
-def _fraction(value: dict[str, Any]) -> Any:
-    if value.get("_type") == "fraction":
-        return Fraction(value["numerator"], value["denominator"])
-    return value

@@ -1,5 +1,6 @@
 """One htdemucs network, and the two kinds of graph that it has."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -32,6 +33,12 @@ class HTDemucs:
         self.stems = tuple(config.sources)
         self.sample_rate = config.samplerate
         self.segment_length = config.length
+
+    @property
+    def operations(self) -> float:
+        """Scaled by weights and length from htdemucs's own, which were counted."""
+        parameters = sum(map(math.prod, self.weights.shapes.values()))
+        return 330e9 * parameters / 42e6 * self.segment_length / 343_980
 
     def graph(self, variant: Variant) -> Graph:
         return (BareGraph if variant.is_bare else WholeGraph)(self, variant)

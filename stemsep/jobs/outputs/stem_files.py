@@ -12,6 +12,7 @@ from stemsep.audio.stem_file.metadata import SAMPLE_RATE, TRACKS
 from stemsep.audio.stem_file.reader import is_stem_file
 from stemsep.audio.stem_file.writer import AAC_BITRATE
 from stemsep.engine.resample import resample, resampled_frames
+from stemsep.errors import UsageError
 from stemsep.jobs.job import RenderTask, Result
 from stemsep.jobs.outputs.audio_files import FLAC_SHARE, Headroom, source_tags
 from stemsep.jobs.outputs.stem_writer import StemWriter
@@ -42,6 +43,11 @@ class StemFiles:
         self.filename = name if re.match(r"(\.\.|[A-Za-z]:)?[/\\]", name) else f"../{name}"
 
     def files(self, stems: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+        if not set(stems) >= set(TRACKS[1:]):
+            raise UsageError(
+                "A Stem file needs drums, bass, other and vocals, and this model gives "
+                f"{', '.join(stems)}; choose another format or model, such as --preset studio."
+            )
         return {STEM_FILE: TRACKS[1:]}
 
     def bytes_per_second(self, source: SourceInfo) -> float:

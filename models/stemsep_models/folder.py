@@ -1,0 +1,76 @@
+"""The models in a user's folder. Each is a YAML file, Demucs's or MSST's, beside its weights."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from stemsep_models.graph_files import GraphCache
+from stemsep_models.htdemucs.bag import read_bag, weights_in
+from stemsep_models.model import Model, ModelError, with_rest
+from stemsep_models.roformer.loading import named_stems, read_roformer
+from stemsep_models.weights import DamagedFile
+
+MAX_YAML = 2**17  # MSST's longest have 10 kB
+
+
+class _Loader(yaml.SafeLoader):
+    """MSST's files have Python's tags. A tuple becomes a list, and any other tag its own text."""
+
+
+def _tagged(loader: _Loader, tag: str, node: Any) -> object:
+    return loader.construct_sequence(node) if tag == "tuple" else tag
+
+
+_Loader.add_multi_constructor("tag:yaml.org,2002:python/", _tagged)
+
+
+def yaml_files(folder: Path) -> dict[str, Path]:
+    """By the names of their models."""
+    try:
+        paths = sorted(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise ModelError(
+            f"The model folder {folder} does not exist; check --repo and STEMSEP_MODEL_DIR."
+        ) from error
+    except OSError as error:
+        raise ModelError(f"Cannot read {folder}: {error.strerror}.") from error
+    return {
+        path.stem: path
+        for suffix in (".yml", ".yaml")
+        for path in paths
+        if path.suffix.lower() == suffix and not path.name.startswith(".") and path.is_file()
+    }
+
+
+def read_model(path: Path, graphs: GraphCache) -> Model:
+    settings = _settings(path)
+    if "models" in settings or not settings.keys() & {"model", "training"}:
+        return read_bag(path, partial(weights_in, path.parent), graphs)
+    return read_roformer(path, settings, graphs)
+
+
+def summary(path: Path) -> str:
+    """The stems, if the YAML file names them. It reads no weights."""
+    try:
+        stems = with_rest(*named_stems(_settings(path)))
+    except ModelError:
+        stems = ()
+    return (
+        ", ".join(stems) if 0 < len(stems) <= 8 else f"{len(stems)} stems" if stems else "your own"
+    )
+
+
+def _settings(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_YAML:
+            raise DamagedFile(path, "it is far too long for a model's settings")
+        settings = yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise ModelError(f"Cannot read {path}: {error.strerror}.") from error
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise DamagedFile(path, f"it is not valid YAML{where}") from error
+    return settings if isinstance(settings, dict) else {}

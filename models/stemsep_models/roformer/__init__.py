@@ -1,0 +1,1 @@
+"""Mel-Band RoFormer and BS-RoFormer, as MSST trains and runs them."""
