@@ -23,7 +23,7 @@ class Actions:
     def _file_menu(self, menu: QMenu) -> None:
         self.open_files = add_action(menu, "&Open Tracks or Playlists…", Standard.Open)
         self.open_folder = add_action(menu, "Open &Folder…", "Ctrl+Shift+O")
-        self.open_traktor = add_action(menu, "Open &Traktor Playlists…", "Ctrl+T")
+        self.open_library = add_action(menu, "Open DJ &Library…", "Ctrl+T")
         menu.addSeparator()
         self.export_as = {
             kind: add_action(menu, f"Export as {name}") for kind, name in KINDS.items()

@@ -66,9 +66,9 @@ class Preferences(QObject):
             )
         return replace(self._as_kind(settings, track.kind), out=track.folder or settings.out)
 
-    def pinned(self) -> dict[str, Any]:
+    def pinned(self, choices: Settings | None = None) -> dict[str, Any]:
         """What decides a track's files at this moment, as plain values to keep with a row."""
-        choices = self.choices
+        choices = choices or self.choices
         separation, output = _unlike_defaults(choices.separation), _unlike_defaults(choices.output)
         return {"preset": choices.preset, "separation": separation, "output": output}
 

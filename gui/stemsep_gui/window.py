@@ -9,6 +9,7 @@ from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEven
 from PyQt6.QtWidgets import QFileDialog, QMainWindow, QSplitter, QStackedWidget
 
 from stemsep.audio.decode.source import AUDIO_SUFFIXES
+from stemsep.dj import programs
 from stemsep.jobs.inputs.playlists import PLAYLIST_SUFFIXES
 from stemsep.system.paths import data_dir
 from stemsep_gui.actions import Actions
@@ -16,8 +17,8 @@ from stemsep_gui.deck.clips import ClipExporter
 from stemsep_gui.deck.deck import Deck
 from stemsep_gui.dialogs.common import Question
 from stemsep_gui.dialogs.gpu import GpuPanel
+from stemsep_gui.dialogs.library import LibraryDialog, is_for_the_dialog
 from stemsep_gui.dialogs.settings import SettingsDialog
-from stemsep_gui.dialogs.traktor import TraktorDialog
 from stemsep_gui.frame.download import DownloadBanner
 from stemsep_gui.frame.notice import Notice
 from stemsep_gui.frame.statusbar import StatusBar
@@ -75,11 +76,11 @@ class Window(QMainWindow):
         if self._early_paths is not None:
             self._early_paths += paths
             return
-        collections = [path for path in paths if path.suffix.lower() == ".nml"]
-        if others := [path for path in paths if path not in collections]:
+        libraries = list(filter(is_for_the_dialog, paths))
+        if others := [path for path in paths if path not in libraries]:
             self.workspace.intake.add(others)
-        for path in collections:
-            TraktorDialog(self, self.workspace, path).present()
+        for path in libraries:
+            LibraryDialog(self, self.workspace, path).present()
 
     def come_forward(self, paths: Sequence[Path]) -> None:
         """For files that the system asks it to open."""
@@ -185,7 +186,7 @@ class Window(QMainWindow):
         workspace, actions = self.workspace, self.menus
         actions.open_files.triggered.connect(self._choose_files)
         actions.open_folder.triggered.connect(self._choose_folder)
-        actions.open_traktor.triggered.connect(lambda: TraktorDialog(self, workspace).present())
+        actions.open_library.triggered.connect(lambda: LibraryDialog(self, workspace).present())
         actions.settings.triggered.connect(
             lambda: SettingsDialog(self, workspace.preferences).present()
         )
@@ -233,7 +234,7 @@ class Window(QMainWindow):
             self.queue.select(tracks[:1], tracks[0])
 
     def _choose_files(self) -> None:
-        suffixes = sorted({*AUDIO_SUFFIXES, *PLAYLIST_SUFFIXES, ".nml"})
+        suffixes = sorted({*AUDIO_SUFFIXES, *PLAYLIST_SUFFIXES, *programs.SUFFIXES})
         patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in suffixes)
         kinds = f"Tracks and playlists ({patterns});;All files (*)"
         options = QFileDialog.Option.HideNameFilterDetails

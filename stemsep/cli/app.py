@@ -1,11 +1,20 @@
 """The commands."""
 
+import os
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
 
-from stemsep.cli import amd, analyze, cache, doctor, models, separate, stem_files, traktor
+from stemsep.cli import amd, analyze, cache, doctor, library, models, separate, stem_files, traktor
+
+# The first release's. Any later command's name was a path then, and scripts may rely on that.
+_RESERVED = frozenset(
+    {"separate", "watch", "traktor", "pack", "unpack", "inspect", "models", "doctor", "setup"}
+    | {"compile", "bench", "cache"}
+)
+
+_WrongWords: Any = typer.BadParameter.__base__  # Click's UsageError, which Typer does not export
 
 
 class SeparateByDefault(TyperGroup):
@@ -13,9 +22,23 @@ class SeparateByDefault(TyperGroup):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         own_flags = [flag for option in self.get_params(ctx) for flag in option.opts]
-        if args and args[0] not in (*self.commands, *own_flags):
+        if args and args[0] not in own_flags and not self._is_command(ctx, *args):
             args = ["separate", *args]
         return super().parse_args(ctx, args)
+
+    def _is_command(self, ctx: Any, name: str, *words: str) -> bool:
+        """A path of a command's name is separated, unless the words after it are the command's."""
+        if (command := self.commands.get(name)) is None:
+            return False
+        if name in _RESERVED or not os.path.lexists(name) or {*words} & {*ctx.help_option_names}:
+            return True
+        if isinstance(command, TyperGroup):
+            return bool(words) and words[0] in command.commands
+        try:
+            command.make_context(name, [*words], ctx).close()
+        except _WrongWords:
+            return False
+        return True
 
 
 app = typer.Typer(
@@ -30,6 +53,7 @@ app = typer.Typer(
 app.command()(separate.separate)
 app.command()(separate.watch)
 app.command()(analyze.analyze)
+app.add_typer(library.app, name="library")
 app.add_typer(traktor.app, name="traktor")
 app.command()(stem_files.pack)
 app.command()(stem_files.unpack)

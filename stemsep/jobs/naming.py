@@ -7,7 +7,7 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from string import Formatter
@@ -91,12 +91,16 @@ class Template:
             text, own_mark = "", mark if index == self._marked else ""
             for stem in names:
                 if not text or _STEM_FIELDS.intersection(self._used[index]):
-                    is_acapella = stem == "vocals" and "no_vocals" in names
-                    title = "Acapella" if is_acapella else stem_title(stem)
+                    title = part_title(stem, names)
                     given = {**values, "stem": stem, "stem_title": title, "ext": self._extension}
                     text = _rendered(part, given, own_mark)
                 names[stem] += f"/{text}" if index else text
         return names
+
+
+def part_title(stem: str, stems: Container[str]) -> str:
+    """Beside an instrumental, the vocals are an acapella."""
+    return "Acapella" if stem == "vocals" and "no_vocals" in stems else stem_title(stem)
 
 
 def stem_title(stem: str) -> str:

@@ -134,6 +134,7 @@ class _Planner:
                 weights=self._weights,
                 force=self._force,
                 known_tags=track.known_tags,
+                analyze=track.analyze,
             )
             existing = ExistingFiles(job, self._records, self._cancel)
             places = set(map(fold, existing.real_paths.values()))

@@ -212,7 +212,7 @@ def test_a_traktor_playlist_comes_out_with_its_nml_even_across_a_restart(start, 
     user.workspace.runner.set_paused(True)
     user.window.open_paths([collection])
     dialog = user.dialog()
-    user.until(lambda: dialog.items)
+    user.until(lambda: dialog.tree.playlists)
     dialog.tree.setCurrentItem(dialog.tree.topLevelItem(0))
     QTest.keyClick(dialog.tree, " ")
     user.click(dialog.add)

@@ -6,16 +6,15 @@ from pathlib import Path
 from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QFrame
 
-from stemsep.jobs.library.playlist_export import Written
+from stemsep.jobs.library.written import Written
 from stemsep_gui.background import Problem
 from stemsep_gui.dialogs.common import Badge, Details
 from stemsep_gui.look.controls import Button, Paragraph, row
 from stemsep_gui.look.theme import MARGIN, Ink
-from stemsep_gui.look.words import counted
 from stemsep_gui.reveal import reveal
 
 BRIEFLY = 8000  # milliseconds
-LONGEST = 400  # characters; the details hold the rest
+LONGEST = 500  # characters; the details hold the rest
 
 
 class Notice(QFrame):
@@ -74,21 +73,13 @@ class Notice(QFrame):
             self.hide()
 
     def tell_playlists(self, written: Written) -> None:
-        text = "There is nothing new for Traktor in these playlists."
-        if written.nml:
-            text = (
-                f"{written.nml.name} is ready, with {counted(written.new_tracks, 'new track')}. "
-                "In Traktor, right-click Playlists and choose Import Playlist."
-            )
-        if written.earlier:
-            names = ", ".join(path.name for path in written.earlier)
-            text += f" Import {names} first, unless you have already."
-        problem, badge = None, ("done", Ink.GOOD)
-        if written.errors:
-            lost = f"Left out: {counted(len(written.errors), 'track')}."
-            problem, badge = Problem(lost, "\n".join(written.errors)), ("warning", Ink.ACCENT)
-            text += f" {lost}"
-        self._tell(text, badge, written.nml or next(iter(written.m3u8), None), problem)
+        text = " ".join([*written.steps(whole_path=False), *written.gaps()])
+        details = [*written.errors, *written.warnings]
+        details += (f"Still the original: {name}" for name in written.originals)
+        details += (f"Left out: {name}" for name in written.left_out)
+        problem = Problem(text, "\n".join(details)) if details else None
+        badge = ("warning", Ink.ACCENT) if written.gaps() else ("done", Ink.GOOD)
+        self._tell(text, badge, written.to_import, problem)
 
     def _tell(
         self, text: str, badge: tuple[str, str], path: Path | None, problem: Problem | None = None

@@ -26,7 +26,7 @@ class Toolbar(QFrame):
         self._workspace = workspace
         add = Button("Add").with_icon("add")
         add.setMenu(menu_of(self, [actions.open_files, actions.open_folder]))
-        traktor = action_button(actions.open_traktor, "playlist", "Traktor", "plain")
+        library = action_button(actions.open_library, "playlist", "Library", "plain")
         self.search = QLineEdit()
         self.search.setPlaceholderText("Search")
         self.search.setAccessibleName("Search the queue")
@@ -48,7 +48,7 @@ class Toolbar(QFrame):
         self._caption = caption("Make")
         self.setMinimumWidth(NARROWEST)
         right = self._caption, 2, self.kinds, 8, self.start, self.pause, settings
-        self.setLayout(row(add, traktor, 8, self.search, self.count, *right, margins=(MARGIN, 9)))
+        self.setLayout(row(add, library, 8, self.search, self.count, *right, margins=(MARGIN, 9)))
         actions.find.triggered.connect(self._find)
         workspace.model.modelReset.connect(self._show_count)
         for signal in (

@@ -59,7 +59,7 @@ class Welcome(QWidget):
         buttons = row(
             action_button(actions.open_files, "add", "Open tracks", "primary"),
             action_button(actions.open_folder, "folder", "Open a folder", "plain"),
-            action_button(actions.open_traktor, "playlist", "Traktor playlists", "plain"),
+            action_button(actions.open_library, "playlist", "DJ library", "plain"),
         )
         lines = (
             (self._emblem, 26),

@@ -10,7 +10,7 @@ _REMEDIES = {
     "run the same command again to go on": "retry",
     "name it with --repo": "use that folder",
     "check --repo and STEMSEP_MODEL_DIR": "choose another",
-    "or say where it is, as in --map": "or say where it is in the Traktor dialog, as in",
+    "or say where it is, as in --map": "or say where it is in the Library dialog's Paths, as in",
     "as in --as": "as in",
     "or --as": "or",
     "run 'stemsep setup'": "press Set up AMD GPU",

@@ -111,6 +111,7 @@ class Intake(QObject):
             if track.state != State.WORKING:
                 track.state, track.problem, track.kind = row.state, row.problem, row.kind
                 track.folder, track.known_tags = row.folder, row.known_tags
+                track.settings, track.marks = row.settings, row.marks or track.marks
         self._model.append(row for row in rows if str(row.source) not in known)
         self._model.refresh()
         self.describe()

@@ -1,14 +1,21 @@
-"""Traktor playlists whose tracks are in the queue. Their NML is written when those have ended."""
+"""Playlists whose tracks are in the queue. They are written when those have ended."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+from weakref import WeakSet
 
 from PyQt6.QtCore import QObject
 
-from stemsep.dj.traktor.collection import Collection, read_collection
+from stemsep.analysis.result import Analysis
+from stemsep.dj.library import Library
+from stemsep.dj.marks import Marks
 from stemsep.jobs.job import Result
 from stemsep.jobs.library.conversion import Conversion, Destination, plan_conversion
-from stemsep.jobs.library.playlist_export import Written, write_playlists
+from stemsep.jobs.library.sources import open_library
+from stemsep.jobs.library.written import Written
 from stemsep.jobs.outputs.stem_files import STEM_FILE
 from stemsep.progress import Watcher
 from stemsep_gui.background import Background, Problem, Task
@@ -19,21 +26,36 @@ from stemsep_gui.signals import Signal
 
 @dataclass(eq=False)
 class Request:
-    """As plain values, since it is saved with the queue."""
+    """As plain values, since it is saved with the queue. A new field needs a default."""
 
-    collection: str
+    collection: str  # the library's path
     playlists: list[list[str]]  # each one's folders, then its name
     folder: str
     seen_as: str | None
-    maps: list[list[str]]  # a folder as Traktor sees it, and as we do
+    maps: list[list[str]]  # a folder as the DJ's computer sees it, and as we do
     sources: list[str]
-    tried_with: int = 0  # finished tracks, when its NML was last written or failed to be
+    tried_with: int = 0  # finished tracks, when its playlists were last written or failed to be
+    program: str = "traktor"
+    kind: str = "stem"
+    settings: dict[str, Any] | None = None  # pinned, so that all its tracks come out alike
+    # By source. They are kept here because their rows may be removed before the last has ended.
+    finished: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def conversion(self, collection: Collection) -> Conversion:
+    def __post_init__(self) -> None:
+        self.settings = json.loads(json.dumps(self.settings))  # as a saved row will have them
+
+    def conversion(self, library: Library) -> Conversion:
         maps = [(theirs, Path(ours)) for theirs, ours in self.maps]
-        chosen = [each for each in collection.playlists if list(each.path) in self.playlists]
-        destination = Destination(Path(self.folder), maps, self.seen_as)
-        return plan_conversion(collection, chosen, destination)
+        chosen = [each for each in library.playlists if list(each.path) in self.playlists]
+        destination = Destination(Path(self.folder), maps, self.seen_as, self.program)
+        return plan_conversion(library, chosen, destination)
+
+    def claim(self, track: Track) -> None:
+        track.kind, track.folder, track.settings = self.kind, Path(self.folder), self.settings
+
+    def has_claimed(self, track: Track) -> bool:
+        own = self.kind, Path(self.folder), self.settings
+        return (track.kind, track.folder, track.settings) == own
 
 
 class Playlists(QObject):
@@ -44,37 +66,98 @@ class Playlists(QObject):
         self.requests: list[Request] = []
         self._model, self._background = model, background
         self._writing = False
-        model.edited.connect(self._write_next)
+        self._had_rows: WeakSet[Request] = WeakSet()  # undoing a removal may bring them back
+        model.track_changed.connect(self._follow)
+        model.edited.connect(self._advance)
 
-    def _write_next(self) -> None:
-        for request in [] if self._writing else list(self.requests):
-            sources = set(request.sources)
-            tracks = [track for track in self._model.tracks if str(track.source) in sources]
-            if any(track.state in (State.WAITING, State.WORKING) for track in tracks):
-                continue
-            finished = [track for track in tracks if track.stem_file]
-            if len(finished) > request.tried_with:
-                self._write(request, finished)
+    def add(
+        self, request: Request, rows: list[Track], enqueue: Callable[[list[Track]], None]
+    ) -> None:
+        for row in rows:
+            request.claim(row)
+        request.sources = [str(row.source) for row in rows]
+        enqueue(rows)
+        self.requests.append(request)
+        self._model.edited.emit()
+
+    def _advance(self) -> None:
+        rows = {str(track.source): track for track in self._model.tracks} if self.requests else {}
+        pairs = [(r, [rows[each] for each in r.sources if each in rows]) for r in self.requests]
+        for request, tracks in pairs:
+            for track in tracks:
+                if str(track.source) not in request.finished:
+                    self._note(request, track)
+        for request, tracks in pairs:
+            if tracks:
+                self._had_rows.add(request)
+            left = [track for track in tracks if str(track.source) not in request.finished]
+            # A file has one row, which may have been busy with another playlist's files.
+            if others := [track for track in left if track.state == State.DONE]:
+                for track in others:
+                    request.claim(track)
+                    track.state = State.WAITING
+                self._model.refresh(*others)
                 return
-            if len(finished) == len(tracks):  # else a retry may still add to it
-                self.requests.remove(request)
+            if self._writing or any(each.state in (State.WAITING, State.WORKING) for each in left):
+                continue
+            if len(request.finished) > request.tried_with:
+                self._write(request)
+            elif len(request.finished) == len(request.sources) or request not in self._had_rows:
+                self.requests.remove(request)  # any other may still get a track that is retried
 
-    def _write(self, request: Request, tracks: list[Track]) -> None:
-        results = [
-            Result(input=track.source, status="done", outputs={STEM_FILE: path}, gain=track.gain)
-            for track in tracks
-            if (path := track.stem_file)
-        ]
+    def _follow(self, track: Track) -> None:
+        """A finished track's grid may yet be corrected on the deck."""
+        for request in self.requests:
+            if str(track.source) in request.finished:
+                self._note(request, track)
+
+    def _note(self, request: Request, track: Track) -> None:
+        if track.state != State.DONE or not request.has_claimed(track):
+            return
+        stem_file = {STEM_FILE: track.stem_file} if track.stem_file else {}
+        outputs = stem_file if request.kind == "stem" else track.files
+        values = {
+            "outputs": {stem: str(path) for stem, path in outputs.items()},
+            "gain": track.gain if request.kind == "stem" else 1,
+            "found": track.found and track.found.to_json(),
+            "corrected": track.corrected_grid and Marks(track.corrected_grid).to_json(),
+        }
+        # A new dictionary, since another thread may be saving the old one.
+        request.finished = request.finished | {str(track.source): values}
+
+    def _write(self, request: Request) -> None:
+        finished = request.finished
 
         def work(task: Task) -> Written:
-            conversion = request.conversion(read_collection(Path(request.collection)))
-            return write_playlists(conversion, results, Watcher(cancel=task.cancelled))
+            from stemsep.jobs.library.playlist_export import write_playlists
+
+            library = open_library(Path(request.collection), Path(request.folder))
+            results = [_result(source, each) for source, each in finished.items()]
+            grids = {
+                Path(s): Marks.from_json(each["corrected"]).grid for s, each in finished.items()
+            }
+            return write_playlists(
+                request.conversion(library),
+                results,
+                Watcher(cancel=task.cancelled),
+                corrected_grids={source: grid for source, grid in grids.items() if grid},
+            )
 
         def end(outcome: Written | Problem) -> None:
-            request.tried_with, self._writing = len(results), False
+            request.tried_with, self._writing = len(finished), False
             signal = self.written if isinstance(outcome, Written) else self._background.failed
             signal.emit(outcome)
             self._model.edited.emit()
 
         self._writing = True
         self._background.run(work, end, end)
+
+
+def _result(source: str, finished: dict[str, Any]) -> Result:
+    return Result(
+        input=Path(source),
+        status="done",
+        outputs={stem: Path(path) for stem, path in finished["outputs"].items()},
+        gain=finished["gain"],
+        analysis=finished["found"] and Analysis.from_json(finished["found"]),
+    )

@@ -55,10 +55,12 @@ def check_labels(labels: tuple[StemLabel, ...]) -> None:
             raise UsageError(f"A stem's colour must look like #FF8800, not {label.color!r}.")
 
 
-def stem_json(labels: tuple[StemLabel, ...]) -> str:
+def stem_json(labels: tuple[StemLabel, ...], *, linked: bool = False) -> str:
     """Compact and with sorted keys, which is also how an NML file holds it."""
     stems = [{"name": label.name, "color": label.color.upper()} for label in labels]
     document = {"version": 1, "stems": stems, "mastering_dsp": _MASTERING}
+    if linked:
+        document |= {"version": 2, "offset": 0}
     return json.dumps(document, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 

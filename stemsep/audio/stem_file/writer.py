@@ -53,6 +53,7 @@ class StemFormat:
     alac_bits: Literal[16, 24] = 16
     labels: tuple[StemLabel, ...] = DEFAULT_LABELS
     tags: Tags = field(default_factory=Tags)
+    linked: bool = False  # to be played in place of another track, as Traktor 4's own stems are
 
     def __post_init__(self) -> None:
         if self.codec not in _OWN_PRIMING:
@@ -81,7 +82,8 @@ def write_stem_file(path: Path, tracks: Sequence[Iterable[Samples]], format: Ste
             with closing(_encode_side_by_side(encoders, rounds)) as encoded:
                 for packets in encoded:
                     muxer.mux(packets)
-        boxes.make_stem_file(file, stem_json(format.labels), mp4_items(format.tags))
+        manifest = stem_json(format.labels, linked=format.linked)
+        boxes.make_stem_file(file, manifest, mp4_items(format.tags))
 
 
 def _rounded_together(blocks: Sequence[Samples], bits: int) -> list[Samples]:

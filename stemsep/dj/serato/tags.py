@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stemsep.audio.containers import sniff
+from stemsep.audio.tags.fields import NAMES, Tags
 from stemsep.dj.clocks import lead_in
 from stemsep.dj.marks import Marks
 from stemsep.dj.serato import markers
@@ -51,10 +52,17 @@ def has_marks(path: Path) -> bool:
         return bool(_payloads(kind, audio))
 
 
-def write_marks(path: Path, marks: Marks) -> None:
-    """Add them to a file that has none. The cues are those that `markers.on_pads` gives."""
+def write_marks(path: Path, marks: Marks, bpm: float | None = None, key: str | None = None) -> None:
+    """Add them to a file that has none. The cues are those that `markers.on_pads` gives.
+
+    Its other tags stay, but for a tempo and a key that are given.
+    """
     from mutagen import id3
 
+    from stemsep.audio.tags.writers import mp4_items
+
+    frames: Any = id3.Frames
+    texts = {name: text for name, text in (("bpm", bpm and f"{bpm:.2f}"), ("key", key)) if text}
     payloads = {CUES: markers.cue_bytes(marks.cues)}
     if marks.grid:
         payloads[GRID] = markers.grid_bytes(marks.grid)
@@ -68,11 +76,16 @@ def write_marks(path: Path, marks: Marks) -> None:
                 text = markers.to_base64(_wrapping(name) + data)
                 audio[_WRAPPED[kind][name]] = [text.decode() if kind == "flac" else text]
             else:
-                frames: Any = id3.Frames
                 audio.tags.add(frames["GEOB"](encoding=0, mime=_MIME, desc=name, data=data))
-        if kind in _WRAPPED:
+        if kind == "mov":
+            audio.update(mp4_items(Tags(bpm=bpm, key=key)))
+            audio.save()
+        elif kind == "flac":
+            audio.update({NAMES[name].vorbis: text for name, text in texts.items()})
             audio.save()
         else:
+            for name, value in texts.items():
+                audio.tags.add(frames[NAMES[name].id3](encoding=id3.Encoding.UTF16, text=value))
             audio.tags.update_to_v23()  # as our other tags are
             audio.save(v2_version=3)
 
@@ -83,7 +96,13 @@ def _opened(path: Path) -> Iterator[tuple[str, Any]]:
     import mutagen
     from mutagen import aiff, flac, mp3, mp4, wave
 
-    readers = {"flac": flac.FLAC, "mov": mp4.MP4, "aiff": aiff.AIFF, "wav": wave.WAVE}
+    readers: dict[str, Any] = {
+        "flac": flac.FLAC,
+        "mov": mp4.MP4,
+        "aiff": aiff.AIFF,
+        "wav": wave.WAVE,
+        "mp3": mp3.MP3,
+    }
     try:
         kind, audio = "", None
         if path.is_file():
@@ -91,7 +110,7 @@ def _opened(path: Path) -> Iterator[tuple[str, Any]]:
                 demuxer, start = sniff.container(file)
                 is_mp3 = not demuxer and sniff.first_mpeg_frame(file, start, _MP3_JUNK) is not None
             kind = "mp3" if is_mp3 else demuxer or ""
-        if reader := {**readers, "mp3": mp3.MP3}.get(kind):
+        if reader := readers.get(kind):
             audio = reader(path)
         yield kind, audio
     except (mutagen.MutagenError, ValueError, OverflowError) as error:

@@ -1,6 +1,7 @@
-"""A track's entry in a collection, and the copy of it that describes its Stem file."""
+"""A track's entry in a collection, and the entries that describe the files made of it."""
 
 import math
+import unicodedata
 from copy import deepcopy
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
@@ -8,19 +9,29 @@ from xml.etree.ElementTree import Element
 from stemsep.audio.stem_file.metadata import StemLabel, stem_json
 from stemsep.audio.tags import Tags
 from stemsep.dj import keys
-from stemsep.dj.traktor.locations import SEPARATOR, Location
+from stemsep.dj.library import LibraryTrack, stars, text_tags
+from stemsep.dj.locations import SEPARATOR, Location
+from stemsep.dj.marks import Marks
+from stemsep.dj.traktor import cues
+from stemsep.dj.xml_files import attributes
 
 _CHILD_ORDER = (
     *("LOCATION", "ALBUM", "MODIFICATION_INFO", "INFO", "TEMPO", "LOUDNESS", "MUSICAL_KEY"),
     *("LOOPINFO", "CUE_V2", "STEMS"),
 )
-_CUE, _GRID = "0", "4"
-_LINKED_STEMS = 64  # a flag: Traktor keeps stems of its own for this track
+_INFO = {
+    "genre": "GENRE",
+    "comment": "COMMENT",
+    "label": "LABEL",
+    "remixer": "REMIXER",
+    "catalog_number": "CATALOG_NO",
+}
+LINKED_STEMS = 64  # a flag: Traktor keeps stems of its own for this track
 
 
 @dataclass(frozen=True, kw_only=True)
 class StemFacts:
-    """What an entry says about a Stem file."""
+    """What an entry says about a Stem file, or without `labels` about a file of one stem."""
 
     location: Location
     volume_id: str | None = None
@@ -33,29 +44,65 @@ class StemFacts:
     offset: float = 0.0  # milliseconds by which its audio starts earlier than the original's
 
 
+def entry_key(entry: Element) -> str:
+    """Empty if it has no location."""
+    place = attributes(entry, "LOCATION")
+    key = place.get("VOLUME", "") + place.get("DIR", "") + place.get("FILE", "")
+    return unicodedata.normalize("NFC", key)
+
+
+def entry_flags(entry: Element) -> int:
+    return int(attributes(entry, "INFO").get("FLAGS") or 0)
+
+
+def read_entry(entry: Element) -> LibraryTrack:
+    """Raises ValueError for a bad number, in all that a copy of it needs too."""
+    entry_flags(entry)
+    return LibraryTrack(entry_tags(entry), cues.read_marks(entry))
+
+
 def entry_tags(entry: Element) -> Tags:
-    """What Traktor knows about a track. It need not be in the file."""
-    info, album = _attributes(entry, "INFO"), _attributes(entry, "ALBUM")
-    number = _attributes(entry, "MUSICAL_KEY").get("VALUE", "")
+    info, album = attributes(entry, "INFO"), attributes(entry, "ALBUM")
+    number = attributes(entry, "MUSICAL_KEY").get("VALUE", "")
     known = number.isdecimal() and int(number) < len(keys.NAMES)
     return Tags(
-        title=entry.get("TITLE") or None,
-        artist=entry.get("ARTIST") or None,
+        **text_tags(entry, title="TITLE", artist="ARTIST"),
+        **text_tags(info, **_INFO),
         album=album.get("TITLE") or None,
-        genre=info.get("GENRE") or None,
-        comment=info.get("COMMENT") or None,
-        label=info.get("LABEL") or None,
-        remixer=info.get("REMIXER") or None,
-        catalog_number=info.get("CATALOG_NO") or None,
-        bpm=_tempo(entry.find("TEMPO")),
+        bpm=cues.tempo_of(entry.find("TEMPO")),
         key=keys.NAMES[int(number)] if known else info.get("KEY") or None,
+        rating=stars(cues.number(info.get("RANKING") or "0"), 255),
     )
+
+
+def new_entry(tags: Tags) -> Element:
+    """For a track that Traktor does not know. `stem_entry` adds what describes its file."""
+    entry = Element("ENTRY")
+    info = _child(entry, "INFO").attrib
+    info |= {name: value for tag, name in _INFO.items() if (value := getattr(tags, tag))}
+    if tags.rating:
+        info["RANKING"] = str(51 * tags.rating)
+    if tags.album:
+        _child(entry, "ALBUM").set("TITLE", tags.album)
+    return entry
+
+
+def add_marks(entry: Element, marks: Marks) -> None:
+    """Give the entry the grid and the cues, each unless it has its own."""
+    own = cues.read_marks(entry)
+    grid = None if own.grid else marks.grid
+    place = next((i for i, child in enumerate(entry) if child.tag == "STEMS"), len(entry))
+    entry[place:place] = cues.elements(Marks(grid, () if own.cues else marks.cues))
+    if grid:
+        _child(entry, "TEMPO").attrib.update(BPM=f"{grid.bpm:.6f}", BPM_QUALITY="100.000000")
+    if marks.grid and not entry.get("AUDIO_ID"):
+        entry.set("LOCK", "1")  # or Traktor's first analysis would replace the grid
 
 
 def stem_entry(original: Element, stem: StemFacts) -> Element:
     """Everything stays, except what describes the file. Raises ValueError for a bad number.
 
-    AUDIO_ID stays too: without it, Traktor analyses the track again and replaces its grid.
+    A Stem file keeps AUDIO_ID too, or Traktor would analyse it and replace its grid.
     """
     entry = deepcopy(original)
     _set_location(_child(entry, "LOCATION"), stem)
@@ -65,13 +112,18 @@ def stem_entry(original: Element, stem: StemFacts) -> Element:
     info.set("PLAYTIME_FLOAT", f"{stem.seconds:.6f}")
     info.set("FILESIZE", str(round(stem.size / 1024)))
     if flags := info.get("FLAGS"):
-        info.set("FLAGS", str(int(flags) & ~_LINKED_STEMS))
-    _child(entry, "STEMS").set("STEMS", stem_json(stem.labels))
+        info.set("FLAGS", str(int(flags) & ~LINKED_STEMS))
+    if stem.labels:
+        _child(entry, "STEMS").set("STEMS", stem_json(stem.labels))
+    elif original.find("LOCATION") is not None:
+        entry[:] = [child for child in entry if child.tag != "STEMS"]
+        entry.attrib.pop("AUDIO_ID", None)  # with it, this would show the original's waveform
+        entry.set("TITLE", stem.tags.title or "")
     _fill_gaps(entry, stem.tags)
     if stem.gain != 1:
         _raise_autogain(entry, -20 * math.log10(stem.gain))
     if stem.offset:
-        _shift_cues(entry, stem.offset)
+        cues.shift(entry, stem.offset)
     return entry
 
 
@@ -100,31 +152,9 @@ def _fill_gaps(entry: Element, tags: Tags) -> None:
 
 def _raise_autogain(entry: Element, decibels: float) -> None:
     """These values say how far a track may be turned up, so a quieter one has higher ones."""
-    loudness = _attributes(entry, "LOUDNESS")
+    loudness = attributes(entry, "LOUDNESS")
     for name in loudness.keys() & {"PEAK_DB", "PERCEIVED_DB", "ANALYZED_DB"}:
-        loudness[name] = f"{_number(loudness[name]) + decibels:.6f}"
-
-
-def _shift_cues(entry: Element, offset: float) -> None:
-    cues = entry.findall("CUE_V2")
-    starts = {cue: _number(cue.get("START", "0")) - offset for cue in cues}
-    grids = [start for cue, start in starts.items() if cue.get("TYPE") == _GRID]
-    for cue, start in starts.items():
-        tempo = _tempo(cue.find("GRID")) or _tempo(entry.find("TEMPO"))
-        if start < 0 and cue.get("TYPE") == _GRID and tempo:
-            _split_off_hot_cue(entry, cue)
-            # A whole bar keeps the downbeat, unless the next marker is nearer than that.
-            beat = 60_000 / tempo
-            start %= beat if any(start < other <= 4 * beat for other in grids) else 4 * beat
-        cue.set("START", f"{max(start, 0):.6f}")
-
-
-def _split_off_hot_cue(entry: Element, grid: Element) -> None:
-    """A grid marker can be a hot cue too, which must stay on its beat when the marker moves."""
-    if grid.get("HOTCUE", "-1") != "-1":
-        cue = Element("CUE_V2", grid.attrib | {"TYPE": _CUE, "START": "0.000000"})
-        entry.insert(list(entry).index(grid) + 1, cue)
-        grid.set("HOTCUE", "-1")
+        loudness[name] = f"{cues.number(loudness[name]) + decibels:.6f}"
 
 
 def _child(entry: Element, tag: str) -> Element:
@@ -133,22 +163,3 @@ def _child(entry: Element, tag: str) -> Element:
         child, later = Element(tag), _CHILD_ORDER[_CHILD_ORDER.index(tag) :]
         entry.insert(next((i for i, c in enumerate(entry) if c.tag in later), len(entry)), child)
     return child
-
-
-def _attributes(entry: Element, tag: str) -> dict[str, str]:
-    child = entry.find(tag)
-    return {} if child is None else child.attrib
-
-
-def _tempo(element: Element | None) -> float | None:
-    try:
-        tempo = 0 if element is None else _number(element.get("BPM", "0"))
-    except ValueError:
-        return None
-    return tempo if tempo > 0 else None
-
-
-def _number(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text!r} is not a number")
-    return number

@@ -41,6 +41,7 @@ class Track:
     problem: str | None = None  # why this input, a folder or a playlist, gave no tracks
     named: bool = False  # given by itself, not found in a folder or a playlist
     known_tags: Tags = field(default_factory=Tags)  # from a DJ's collection
+    analyze: bool = False  # find its grid and key on the way, which that collection lacks
 
 
 @dataclass
@@ -116,6 +117,11 @@ def _absence(path: Path) -> str | None:
             path.stat()
         except FileNotFoundError:
             return f"{path} does not exist."
+    if path.suffix.lower() not in AUDIO_SUFFIXES and not looks_like_audio(path):
+        from stemsep.dj.programs import is_library
+
+        if is_library(path):
+            return f"{path} is a DJ program's file, not audio; give it to 'stemsep library'."
     return None
 
 

@@ -14,7 +14,7 @@ from stemsep.audio.encode.pcm import SAMPLE_BYTES, SampleDepth
 from stemsep.audio.tags import Tags, read_tags, write_tags
 from stemsep.errors import raise_if_cancelled
 from stemsep.jobs.job import RenderTask
-from stemsep.jobs.naming import stem_title
+from stemsep.jobs.naming import part_title, stem_title
 from stemsep.jobs.separation import SeparatedStems
 from stemsep.progress import Watcher
 from stemsep.settings.options import ClipMode, Output
@@ -69,10 +69,9 @@ class AudioFiles:
         spellings = {stem.casefold(): stem for stem in stems}
         typed = [self._output.two_stems] if self._output.two_stems else self._output.stems
         chosen = [spellings.get(name.casefold(), name) for name in typed] or stems
-        files: dict[str, tuple[str, ...]] = {stem: (stem,) for stem in chosen}
-        if self._output.two_stems:
-            files[f"no_{chosen[0]}"] = tuple(stem for stem in stems if stem != chosen[0])
-        return files
+        chosen = [*chosen, f"no_{chosen[0]}"] if self._output.two_stems else chosen
+        rests = {f"no_{one}": tuple(stem for stem in stems if stem != one) for one in stems}
+        return {name: rests.get(name, (name,)) for name in chosen}
 
     def bytes_per_second(self, source: SourceInfo) -> float:
         if self._output.format == "mp3":
@@ -100,7 +99,9 @@ class AudioFiles:
         )
         tags = source_tags(task)
         for stem, path in paths.items():
-            title = f"{tags.title or task.title or task.source.stem} ({stem_title(stem)})"
+            # The title says what the file's name says.
+            part = part_title(stem, paths) if "{stem_title" in self.filename else stem_title(stem)
+            title = f"{tags.title or task.title or task.source.stem} ({part})"
             write_tags(path, replace(tags, title=title))
         return room
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from stemsep.dj.traktor.locations import Location, Volumes
+from stemsep.dj.locations import Location, Volumes
 from stemsep.errors import UsageError
 
 WINDOWS = ["C:/:Users/:dj/:Music/:a.mp3", "D:/:Sets/:b.mp3"]

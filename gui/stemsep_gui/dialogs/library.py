@@ -1,0 +1,262 @@
+"""Picks playlists from a DJ library, and what to make of them for which program."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from PyQt6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QWidget
+
+from stemsep.audio.decode.source import AUDIO_SUFFIXES
+from stemsep.dj.library import Library
+from stemsep.dj.programs import PROGRAMS, SUFFIXES, Found, find_libraries, is_library
+from stemsep.errors import BadInput, StemsepError
+from stemsep.jobs.library.conversion import PLAYS_STEM_FILES, TARGETS, Conversion, output_for
+from stemsep.jobs.library.sources import open_library
+from stemsep.settings.file import Settings
+from stemsep.settings.options import Format
+from stemsep_gui.background import Problem, Task
+from stemsep_gui.dialogs.common import Dialog
+from stemsep_gui.dialogs.fields import Choice, FolderField, form
+from stemsep_gui.dialogs.playlist_tree import PlaylistTree
+from stemsep_gui.look.controls import STRETCH, Button, Label, Paragraph, frame, row
+from stemsep_gui.look.theme import Ink, font
+from stemsep_gui.look.words import counted
+from stemsep_gui.preferences import KINDS, kind_of
+from stemsep_gui.queue.intake import new_track
+from stemsep_gui.queue.playlists import Request
+from stemsep_gui.queue.track import State, Track
+from stemsep_gui.workspace import Workspace
+
+NONE_FOUND = (
+    "No library was found on this computer. Choose a Traktor collection, a Serato crate, or the "
+    "database of Mixxx, Engine DJ or VirtualDJ. In rekordbox, first choose File, Export Collection "
+    "in xml format."
+)
+# By what --stems takes.
+PARTS = {
+    "acapella,instrumental": KINDS["pair"],
+    "acapella": "Vocals",
+    "instrumental": "Instrumental",
+    "all": KINDS["separate"],
+}
+FORMATS: dict[Format, str] = {"flac": "FLAC", "aiff": "AIFF", "wav": "WAV", "mp3": "MP3"}
+_PATH_KEYS = ("music", "music_here", "out")  # in the settings, each after the program's name
+
+
+def is_for_the_dialog(path: Path) -> bool:
+    """A folder of music is not, even with a collection.nml among its tracks."""
+    suffix = path.suffix.lower()
+    if suffix == ".nml" or suffix in AUDIO_SUFFIXES:
+        return suffix == ".nml"
+    return is_library(path) and not (path / "collection.nml").exists()
+
+
+class LibraryDialog(Dialog):
+    def __init__(self, parent: QWidget, workspace: Workspace, path: Path | None = None) -> None:
+        super().__init__(parent, "DJ library", 660)
+        self.resize(660, 600)
+        self._workspace, own = workspace, workspace.preferences.own
+        self._library: Library | None = None
+        self._task: Task | None = None
+        self.libraries = QComboBox()
+        self.libraries.setAccessibleName("Library")
+        self.libraries.setPlaceholderText("No library is open")
+        self.libraries.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.libraries.activated.connect(lambda: self.read(Path(self.libraries.currentData())))
+        self.tree = PlaylistTree()
+        self.tree.itemChanged.connect(lambda: self.add.setEnabled(bool(self.tree.chosen())))
+        self.program = Choice({name: PROGRAMS[name] for name in TARGETS}, "traktor")
+        self.make = Choice({"stem": KINDS["stem"], **PARTS}, "stem")
+        self.format = Choice({str(name): text for name, text in FORMATS.items()}, "flac")
+        choices = {"For": self.program, "Make": self.make, "Format": self.format}
+        for (name, choice), letters in zip(choices.items(), (9, 20, 5), strict=True):
+            choice.setAccessibleName(name)
+            choice.setMinimumContentsLength(letters)
+        self.program.currentIndexChanged.connect(self._offer_what_it_plays)
+        self.make.currentIndexChanged.connect(self._offer_formats)
+        self.theirs, self.seen_as = QLineEdit(), QLineEdit()
+        self.theirs.setPlaceholderText("Such as D:\\Music, if the library is another computer's")
+        self.ours = FolderField(None, "The same folder on this computer")
+        self.seen_as.setPlaceholderText("Where the program will find the output folder: D:\\Stems")
+        names = "Music, in the library", "Music, here", "Stems, in the program"
+        fields = dict(zip(names, (self.theirs, self.ours, self.seen_as), strict=True))
+        self._places = frame(form({"": fields}))
+        self.message = Paragraph(face=font(12))
+        self.add = self.main_button("Add to queue")
+        paths = Button("Paths", lambda: self._places.setVisible(self._places.isHidden()))
+        source = row(self.libraries, Button("Choose file…", self._browse))
+        source.setStretchFactor(self.libraries, 1)
+        wishes = row(
+            Label("For", Ink.DIM), self.program, 8, Label("Make", Ink.DIM), self.make, self.format
+        )
+        wishes.setStretchFactor(self.make, 1)
+        buttons = row(paths, STRETCH, Button("Cancel", self.reject), self.add)
+        self.lay_out(source, self.tree, wishes, self.message, self._places, buttons)
+        self._places.hide()
+        self._offer_formats()
+        self.finished.connect(self._stop)
+        last = own.get("library") or own.get("traktor_collection")
+        self._last = Path(str(last)) if last else None
+        self._clear()
+        self._search = workspace.background.run(lambda task: self._look_around(), self._offer)
+        if path:
+            self.read(path)
+
+    def read(self, path: Path) -> None:
+        if self._task:
+            self._task.cancel()
+        self._clear()
+        self.libraries.setCurrentIndex(self._place_of(Found("", path)))
+        out = self._workspace.preferences.choices.out
+        self._task = self._workspace.background.run(
+            lambda task: open_library(path, out),
+            self._list,
+            lambda why: self._say(why.cause, Ink.BAD),
+        )
+
+    def accept(self) -> None:
+        if (library := self._library) is None:
+            return
+        settings, theirs, ours = self._settings(), self.theirs.text().strip(), self.ours.value
+        request = Request(
+            collection=str(library.path.absolute()),
+            playlists=[list(each.path) for each in self.tree.chosen()],
+            folder=str(settings.out),
+            seen_as=self.seen_as.text().strip() or None,
+            maps=[[theirs, str(ours)]] if theirs and ours else [],
+            sources=[],
+            program=self.program.value,
+            kind=kind_of(settings),
+            settings=self._workspace.preferences.pinned(settings),
+        )
+        self.add.setEnabled(False)
+        self._task = self._workspace.background.run(
+            lambda task: _rows(request.conversion(library), request),
+            lambda rows: self._queue(library, request, rows),
+            self._fail,
+        )
+
+    def _settings(self) -> Settings:
+        settings = self._workspace.preferences.choices
+        is_stem_file = self.make.value == "stem"
+        format = next(name for name in FORMATS if name == self.format.value)
+        files = ("stem", ()) if is_stem_file else (format, self.make.value.split(","))
+        return replace(settings, output=output_for(self.program.value, settings.output, *files))
+
+    def _queue(self, library: Library, request: Request, rows: list[Track]) -> None:
+        texts = self.theirs.text(), self.ours.line.text(), self.seen_as.text()
+        paths = dict(zip(_path_keys(library), texts, strict=True))
+        try:
+            self._workspace.preferences.save({}, library=request.collection, **paths)
+        except StemsepError as error:
+            self._fail(Problem.of(error))
+            return
+        self._workspace.playlists.add(request, rows, self._workspace.intake.open)
+        super().accept()
+
+    def _look_around(self) -> list[Found]:
+        """The library of last time comes first."""
+        found = find_libraries()
+        if self._last and self._last.exists():
+            found.append(Found("", self._last))
+        return sorted(found, key=lambda each: each.path != self._last)
+
+    def _offer(self, found: list[Found]) -> None:
+        for each in found:
+            self._place_of(each)
+        if self._task is None and found:
+            self.read(found[0].path)
+        elif self._task is None:
+            self._say(NONE_FOUND, Ink.DIM)
+
+    def _place_of(self, found: Found) -> int:
+        """In the list of libraries, to which it is added if need be."""
+        if (index := self.libraries.findData(str(found.path))) < 0:
+            index = self.libraries.count()
+            self.libraries.addItem(str(found.path), str(found.path))
+        if found.program:
+            self.libraries.setItemText(index, f"{PROGRAMS[found.program]}: {found.path}")
+        return index
+
+    def _clear(self) -> None:
+        self._library = None
+        self.tree.show_playlists([])
+        self.add.setEnabled(False)
+        self._say("Reading…", Ink.DIM)
+
+    def _list(self, library: Library) -> None:
+        self._library, own = library, self._workspace.preferences.own
+        self._place_of(Found(library.program, library.path))
+        if library.program in TARGETS:
+            self.program.choose(library.program)
+        texts = [str(own.get(key, "")) for key in _path_keys(library)]
+        for line, text in zip((self.theirs, self.ours.line, self.seen_as), texts, strict=True):
+            line.setText(text)
+        self._places.setVisible(any(texts))
+        playlists = library.everything()
+        usable = [each for each in playlists if each.keys or not each.smart]
+        self.tree.show_playlists(usable)
+        self.tree.setFocus()
+        notes = list(library.warnings)
+        if smart := len(playlists) - len(usable):
+            notes.append(
+                f"{counted(smart, 'smart list')} left out: only {PROGRAMS[library.program]} knows "
+                "those tracks, so copy them to a playlist first."
+            )
+        self._say(
+            " ".join(notes[-3:]) if playlists else "This library has no playlists.", Ink.FAINT
+        )
+
+    def _offer_what_it_plays(self) -> None:
+        plays, index = self.program.value in PLAYS_STEM_FILES, self.make.findData("stem")
+        if plays and index < 0:
+            self.make.insertItem(0, KINDS["stem"], "stem")
+            self.make.choose("stem")
+        elif not plays and index >= 0:
+            self.make.removeItem(index)
+
+    def _offer_formats(self) -> None:
+        self.format.setVisible(self.make.value != "stem")
+
+    def _browse(self) -> None:
+        patterns = " ".join(f"*{each} *{each.upper()}" for each in (*SUFFIXES, ".m3u", ".m3u8"))
+        kinds = f"DJ libraries and playlists ({patterns});;All files (*)"
+        options = QFileDialog.Option.HideNameFilterDetails
+        if path := QFileDialog.getOpenFileName(self, "A DJ library", "", kinds, options=options)[0]:
+            self.read(Path(path))
+
+    def _fail(self, problem: Problem) -> None:
+        self._say(problem.cause, Ink.BAD)
+        self._places.show()
+        self.add.setEnabled(True)
+
+    def _say(self, text: str, ink: str) -> None:
+        self.message.setText(text)
+        self.message.set_ink(ink)
+        self.message.setVisible(bool(text))
+
+    def _stop(self) -> None:
+        for task in filter(None, (self._task, self._search)):
+            task.cancel()
+
+
+def _path_keys(library: Library) -> list[str]:
+    return [f"{library.program or 'playlist'}_{name}" for name in _PATH_KEYS]
+
+
+def _rows(conversion: Conversion, request: Request) -> list[Track]:
+    """Each with the library's grid and cues. Raises BadInput if there is nothing to separate."""
+    rows = [new_track(each) for each in conversion.tracks]
+    if all(each.problem for each in rows):
+        causes = (each.problem.cause for each in rows if each.problem)
+        raise BadInput(next(causes, "These playlists are empty."))
+    keys = {source: key for key, source in conversion.files.items()}
+    for each in rows:
+        if each.source in keys:
+            with suppress(BadInput, OSError):  # the playlist's export says so
+                each.marks = conversion.marks(keys[each.source])
+        if each.state == State.DONE and request.kind != "stem":  # a Stem file, to be taken apart
+            each.state = State.WAITING
+    return rows

@@ -1,0 +1,108 @@
+"""Runs a conversion of playlists for a command, and says how it went."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from stemsep.cli.console import say
+from stemsep.errors import BadInput
+from stemsep.progress import Watcher
+from stemsep.settings.file import Settings
+
+if TYPE_CHECKING:
+    from stemsep.dj.library import Library, Playlist
+    from stemsep.jobs.job import Result
+    from stemsep.jobs.library.conversion import Conversion, Destination
+
+
+@dataclass(frozen=True)
+class Converter:
+    """Each method ends the command, with 1 if a track failed."""
+
+    settings: Settings
+    force: bool
+    dry_run: bool
+    as_json: bool
+    verbose: bool
+
+    def export(
+        self, library: "Library", playlists: "list[Playlist]", destination: "Destination"
+    ) -> NoReturn:
+        from stemsep.cli.interrupts import interruptible
+        from stemsep.dj.programs import PROGRAMS
+        from stemsep.jobs.library.playlist_export import write_playlists
+
+        conversion, program = _planned(library, playlists, destination), destination.program
+        place = conversion.location
+        place = place if program == "traktor" else conversion.volumes.unnamed(place)
+        where = "" if program == "mixxx" else f" {PROGRAMS[program]} will look for them in {place}"
+        say(f"Making stems from {library.path}.{where}")
+        results = self._separate(conversion)
+        failed = [result.status == "failed" for result in results]
+        if self.dry_run or all(failed):
+            raise typer.Exit(int(any(failed)))
+        write = partial(write_playlists, tempo_range=self.settings.output.tempo_range)
+        written = interruptible(lambda cancel: write(conversion, results, Watcher(cancel=cancel)))
+        self._tell(written, written.errors, [*written.gaps(), *written.warnings])
+        for line in written.steps(whole_path=True):
+            say(line)
+        raise typer.Exit(int(any(failed) or bool(written.errors)))
+
+    def link(
+        self,
+        library: "Library",
+        playlists: "list[Playlist]",
+        destination: "Destination",
+        folder: Path | None,
+    ) -> NoReturn:
+        from stemsep.cli.interrupts import interruptible
+        from stemsep.jobs.library import linking
+        from stemsep.jobs.library.written import counted
+
+        say("Linked stems are experimental: they have not been tried in Traktor.", "warning")
+        conversion = _planned(library, playlists, replace(destination, is_named=False))
+        linker = linking.Linker(conversion, folder)
+        results = self._separate(replace(conversion, tracks=linker.tracks()))
+        failed = any(result.status == "failed" for result in results)
+        if self.dry_run:
+            raise typer.Exit(int(failed))
+        linked = interruptible(lambda cancel: linker.link(results, Watcher(cancel=cancel)))
+        self._tell(linked, linked.errors, linked.warnings)
+        say(f"Linked stems to {counted(linked.tracks, 'track')}, in {linker.folder}.")
+        if linked.backup:
+            say(f"The collection as it was is in {linked.backup}.")
+            say("Load a track on a Stem deck to try it. 'stemsep library unlink' undoes this.")
+        raise typer.Exit(int(failed or bool(linked.errors)))
+
+    def _separate(self, conversion: "Conversion") -> "list[Result]":
+        from stemsep.cli.batch import Run
+
+        with Run(
+            self.settings, force=self.force, as_json=self.as_json, verbose=self.verbose
+        ) as run:
+            return (run.preview if self.dry_run else run.separate)(conversion.tracks)
+
+    def _tell(self, outcome: Any, errors: list[str], warnings: list[str]) -> None:
+        if self.as_json:
+            print(json.dumps(asdict(outcome), default=str))
+        for error in errors:
+            say(error, "error")
+        for warning in warnings:
+            say(warning, "warning")
+
+
+def _planned(
+    library: "Library", playlists: "list[Playlist]", destination: "Destination"
+) -> "Conversion":
+    from stemsep.jobs.library.conversion import plan_conversion
+
+    conversion = plan_conversion(library, playlists, destination)
+    for warning in conversion.warnings:
+        say(warning, "warning")
+    if not conversion.tracks:
+        raise BadInput(f"The chosen playlists of {library.path} hold no tracks to convert.")
+    return conversion

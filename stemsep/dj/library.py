@@ -1,0 +1,139 @@
+"""A DJ's library, the same whichever program it comes from."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, ClassVar
+
+from stemsep.audio.tags import Tags
+from stemsep.dj.locations import Location
+from stemsep.dj.marks import Marks
+from stemsep.errors import BadInput, UsageError
+from stemsep.system.spelling import fold
+
+MAX_STARS = 5
+# What a reader meets where a number, a text or a blob is not what its program writes.
+DAMAGE = (ValueError, TypeError, LookupError, ArithmeticError)
+
+
+@dataclass(frozen=True)
+class LibraryTrack:
+    """What a library knows about a track. It need not be in the file."""
+
+    tags: Tags = field(default_factory=Tags)
+    marks: Marks = field(default_factory=Marks)  # on its program's clock: see `clocks`
+
+
+@dataclass(frozen=True, eq=False)
+class Playlist:
+    path: tuple[str, ...]  # its folders, then its own name
+    keys: tuple[str, ...] = field(default=(), repr=False)  # of its tracks, in order
+    smart: bool = False  # a saved search: only its program knows the tracks
+    automatic: bool = False  # the program's own, such as a history
+
+    @property
+    def name(self) -> str:
+        return "/".join(self.path)
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """Each program's reader makes a subclass, which says how to read one of its entries.
+
+    A track's key is that of its `Location`. A streamed track's is its address.
+    """
+
+    program: ClassVar[str] = ""  # as in `programs.PROGRAMS`; none for a folder or an M3U
+
+    path: Path
+    playlists: tuple[Playlist, ...] = field(repr=False)
+    # By key, as the program stores them. Most are never looked into, which keeps listing quick.
+    entries: Mapping[str, Any] = field(repr=False)
+    warnings: tuple[str, ...] = ()
+
+    def entry(self, key: str) -> Any | None:
+        return self.entries.get(key)
+
+    def track(self, key: str) -> LibraryTrack:
+        """It is empty if the library has no entry for it. Raises BadInput for a damaged one."""
+        try:
+            return LibraryTrack() if (entry := self.entry(key)) is None else self._track(entry)
+        except DAMAGE as error:
+            raise damaged_entry(key, error) from error
+
+    def _track(self, entry: Any) -> LibraryTrack:
+        return LibraryTrack()
+
+    def everything(self) -> list[Playlist]:
+        """All playlists but the program's own."""
+        return [playlist for playlist in self.playlists if not playlist.automatic]
+
+    def select(self, names: Iterable[str]) -> list[Playlist]:
+        """The playlists with these names, and all those in folders with these names."""
+        chosen = {playlist for name in names for playlist in self._named(name)}
+        return [playlist for playlist in self.playlists if playlist in chosen]
+
+    def _named(self, name: str) -> list[Playlist]:
+        places = {p.path[:depth] for p in self.playlists for depth in range(1, len(p.path) + 1)}
+        wanted = _plain([name])
+        matches = (
+            [place for place in places if "/".join(place) == name]
+            or [place for place in places if _plain(place) == wanted]
+            or [
+                place
+                for place in places
+                if any(_plain(place[start:]) == wanted for start in range(len(place)))
+            ]
+        )
+        if len(matches) > 1 and len(whole := sorted({"/".join(place) for place in matches})) > 1:
+            choices = ", ".join(f"'{each}'" for each in whole)
+            raise UsageError(f"'{name}' could be any of {choices}; give the whole name.")
+        if not matches:
+            near = get_close_matches(name, {place[-1] for place in places}, 1)
+            hint = f"did you mean '{near[0]}'?" if near else "'stemsep library list' shows them."
+            raise UsageError(f"{self.path} has no playlist or folder named '{name}'; {hint}")
+        return [p for p in self.playlists if any(p.path[: len(m)] == m for m in matches)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportedTrack:
+    """A file as a writer describes it to its program."""
+
+    location: Location
+    tags: Tags
+    marks: Marks  # on that program's clock
+    size: int  # bytes
+    seconds: float
+    sample_rate: int
+    bitrate: int  # bit/s; of one track, in a Stem file
+
+
+def damaged_entry(key: str, error: Exception) -> BadInput:
+    where = Location.from_key(key)
+    return BadInput(f"The entry of {where} is damaged ({error}); check it in its library.")
+
+
+def stars(rating: float, best: float) -> int | None:
+    return min(max(round(MAX_STARS * rating / best), 0), MAX_STARS) or None
+
+
+def text_tags(values: Any, **names: str) -> dict[str, Any]:
+    """Arguments for `Tags`, from the attributes or columns of these names that hold something."""
+    found = {tag: values.get(name) for tag, name in names.items()}
+    return {tag: str(value) for tag, value in found.items() if value and value != "0"}
+
+
+def tempo(value: Any) -> float | None:
+    """None for what programs write when a track has none, and for nonsense."""
+    try:
+        return bpm if 1 <= (bpm := float(value)) < 1000 else None
+    except (TypeError, ValueError):
+        return None
+
+
+def _plain(names: Iterable[str]) -> list[str]:
+    """A path of names, without what people type in different ways."""
+    parts = re.split(r"[/\\]", fold("/".join(names)))
+    return [part.strip() for part in parts if part.strip()]

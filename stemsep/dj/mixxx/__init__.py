@@ -1,0 +1,1 @@
+"""Mixxx: its database, and the playlists that it imports."""

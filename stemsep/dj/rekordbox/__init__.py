@@ -1,0 +1,1 @@
+"""rekordbox, through the XML that it exports and imports."""

@@ -1,0 +1,148 @@
+"""Serato's crates, and its list of all tracks. Both are a row of tagged records."""
+
+import os
+import re
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from stemsep.audio.tags import Tags
+from stemsep.dj.binary import Fields
+from stemsep.dj.library import Library, LibraryTrack, Playlist, tempo, text_tags
+from stemsep.dj.locations import Location, key_for
+from stemsep.errors import BadInput
+from stemsep.system.spelling import Speller, fold, listing
+
+SIGNATURE = b"vrsn"
+FOLDER, DATABASE = "_Serato_", "database V2"
+NESTING = "%%"  # in a crate's file name, after each crate that it is in
+MAX_BYTES = 1 << 30
+_COLUMNS = ("song", "artist", "bpm", "key", "length", "comment")
+_TEXTS = {"title": "tsng", "artist": "tart", "album": "talb", "genre": "tgen", "key": "tkey"}
+
+
+class SeratoLibrary(Library):
+    """Its cues and grids are not here, but in each file's tags."""
+
+    program = "serato"
+
+    def _track(self, entry: bytes) -> LibraryTrack:
+        texts = {tag: _text(data) for tag, data in _records(entry) if tag.startswith("t")}
+        return LibraryTrack(Tags(**text_tags(texts, **_TEXTS), bpm=tempo(texts.get("tbpm"))))
+
+
+def read(path: Path) -> Library:
+    """`path` is one crate, a _Serato_ folder, or the folder of crates or the database in that."""
+    real = Path(os.path.realpath(path))
+    home = next((p for p in (real, *real.parents[:2]) if fold(p.name) == fold(FOLDER)), None)
+    is_crate = path.is_file() and fold(path.name) != fold(DATABASE)
+    folder = home or (real if real.is_dir() else real.parent)
+    crates = [path] if is_crate else _crate_files(folder)
+    database = Speller().on_disk(folder / DATABASE)
+    found: dict[Path, dict[str, bytes] | list[str]] = {}
+    warnings = []
+    for file in [*crates, *([database] if database.exists() else [])]:
+        try:
+            tracks = _tracks(file)
+            found[file] = dict(tracks) if file == database else [name for name, _ in tracks]
+        except BadInput as error:
+            if file in (path, real):
+                raise
+            warnings.append(f"{error} It is left out.")
+    if warnings and not found:
+        raise BadInput(warnings[0].removesuffix(" It is left out."))
+    names = dict.fromkeys(name for tracks in found.values() for name in tracks)
+    drive = _drive(home, list(names)[:20])
+    keys = {name: _key(name, drive) for name in names}
+    known = found.pop(database, {})
+    assert isinstance(known, dict)
+    playlists = tuple(
+        Playlist(
+            tuple(file.stem.split(NESTING)), tuple(map(keys.__getitem__, tracks)), _is_smart(file)
+        )
+        for file, tracks in found.items()
+    )
+    listed = {name for tracks in found.values() for name in tracks} if is_crate else names
+    entries = {keys[name]: known.get(name, b"") for name in listed}
+    return SeratoLibrary(path, playlists, entries, tuple(warnings))
+
+
+def crate_bytes(locations: Iterable[Location]) -> bytes:
+    """Its paths start at the root of the drive whose _Serato_ folder it is put in."""
+    columns = (_record("tvcn", name) + _record("tvcw", "0") for name in _COLUMNS)
+    tracks = (_record("ptrk", "/".join(each.parts) or each.volume) for each in locations)
+    return b"".join(
+        [
+            _record("vrsn", "1.0/Serato ScratchLive Crate"),
+            _record("osrt", _record("tvcn", "#") + _record("brev", b"\0")),
+            *(_record("ovct", column) for column in columns),
+            *(_record("otrk", track) for track in tracks),
+        ]
+    )
+
+
+def _crate_files(home: Path) -> list[Path]:
+    folders = [home, *(Speller().on_disk(home / name) for name in ("Subcrates", "SmartCrates"))]
+    files = (folder / name for folder in folders for name in listing(folder).values())
+    crates = (f for f in files if f.suffix.lower() in (".crate", ".scrate") and f.name[:2] != "._")
+    return sorted(crates, key=lambda file: fold(file.stem).split(NESTING))
+
+
+def _is_smart(file: Path) -> bool:
+    """Such a crate holds rules, and the tracks that met them when Serato last looked."""
+    return file.suffix.lower() == ".scrate"
+
+
+def _tracks(file: Path) -> list[tuple[str, bytes]]:
+    """Each track's path, and its whole record."""
+    try:
+        if not file.is_file() or file.stat().st_size > MAX_BYTES:
+            raise BadInput(f"{file} is not a file within the limit of 1 GB.")
+        if not (data := file.read_bytes()).startswith(SIGNATURE):
+            raise ValueError("it does not start as one")
+        tracks = [body for tag, body in _records(data) if tag == "otrk"]
+        return [(_path_in(track), track) for track in tracks]
+    except OSError as error:
+        raise BadInput(f"{file} cannot be read: {error.strerror or error}.") from error
+    except ValueError as error:
+        raise BadInput(f"{file} is not a Serato crate, or is damaged ({error}).") from error
+
+
+def _path_in(track: bytes) -> str:
+    for tag, data in _records(track):
+        if tag in ("ptrk", "pfil"):
+            return _text(data)
+    raise ValueError("a track has no path")
+
+
+def _drive(home: Path | None, samples: Sequence[str]) -> Location:
+    """Where the paths start: beside _Serato_, unless that is the one in the user's Music."""
+    if home is None:
+        return Location("")
+    speller = Speller()
+    for root in (home.parent, *home.parent.parents):
+        if any(os.path.lexists(speller.on_disk(root / name.lstrip("/"))) for name in samples):
+            return Location.of(str(root))
+    return Location("") if fold(home.parent.name) == "music" else Location.of(str(home.parent))
+
+
+def _key(name: str, drive: Location) -> str:
+    if re.match(r"[A-Za-z]+:[/\\]", name):  # streamed, or with a drive's letter
+        return key_for(name)
+    return drive.joined(filter(None, name.split("/"))).key
+
+
+def _records(data: bytes) -> Iterator[tuple[str, bytes]]:
+    fields = Fields(data)
+    while fields:
+        tag, size = fields.unpack(">4sI")
+        yield tag.decode("latin-1"), fields.take(size)
+
+
+def _record(tag: str, body: str | bytes) -> bytes:
+    data = body.encode("utf-16-be", "replace") if isinstance(body, str) else body
+    return struct.pack(">4sI", tag.encode(), len(data)) + data
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-16-be", "replace").rstrip("\0")

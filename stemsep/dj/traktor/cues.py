@@ -1,0 +1,108 @@
+"""An entry's CUE_V2 elements: its cues, loops and grid markers, in milliseconds."""
+
+import math
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, SubElement
+
+from stemsep.dj.library import tempo
+from stemsep.dj.marks import Cue, CueKind, Grid, GridMarker, Marks
+
+PADS = 8
+_CUE, _GRID, _LOOP = "0", "4", "5"
+_KINDS: dict[str, CueKind] = {_CUE: "cue", "1": "fade_in", "2": "fade_out", "3": "load"}
+_TYPES = {kind: number for number, kind in _KINDS.items()}
+_NO_NAME = "n.n."
+
+
+def read_marks(entry: Element) -> Marks:
+    """Raises ValueError for a bad number."""
+    markers, cues = [], []
+    for each in entry.iterfind("CUE_V2"):
+        kind, slot = each.get("TYPE", _CUE), int(each.get("HOTCUE", -1))
+        start, length = (number(each.get(name, "0")) / 1000 for name in ("START", "LEN"))
+        if kind == _GRID and (bpm := tempo_of(each.find("GRID")) or tempo_of(entry.find("TEMPO"))):
+            markers.append(GridMarker(start, bpm))
+        if kind != _GRID or slot >= 0:
+            name, color = each.get("NAME", ""), each.get("COLOR", "").upper()
+            cue = Cue(
+                start,
+                start + length if kind == _LOOP and length > 0 else None,
+                slot if slot >= 0 else None,
+                "" if name == _NO_NAME else name,
+                color if re.fullmatch("#[0-9A-F]{6}", color) else None,
+                _KINDS.get(kind, "cue"),
+            )
+            cues.append(cue)
+    return Marks(Grid.from_markers(markers), tuple(cues))
+
+
+def elements(marks: Marks) -> list[Element]:
+    found = []
+    for marker in marks.grid.from_downbeat().markers if marks.grid else ():
+        found.append(_element(Cue(marker.seconds, name="Beat Marker"), _GRID))
+        SubElement(found[-1], "GRID", BPM=f"{marker.bpm:.6f}")
+    return found + [_element(cue, _LOOP if cue.end else _TYPES[cue.kind]) for cue in marks.cues]
+
+
+def limits(marks: Marks) -> Iterator[str]:
+    """What Traktor cannot hold of these."""
+    if any((cue.slot or 0) >= PADS for cue in marks.cues):
+        yield f"Traktor has {PADS} hot cues, so later ones became stored cues"
+    if marks.grid and any(marker.beat != 1 for marker in marks.grid.from_downbeat().markers):
+        yield "Traktor starts a bar at each change of tempo, so it counts the bars differently"
+
+
+def shift(entry: Element, offset: float) -> None:
+    """Move them this many milliseconds earlier. All else about them stays."""
+    cues = entry.findall("CUE_V2")
+    starts = {cue: number(cue.get("START", "0")) - offset for cue in cues}
+    grids = [start for cue, start in starts.items() if cue.get("TYPE") == _GRID]
+    for cue, start in starts.items():
+        tempo = tempo_of(cue.find("GRID")) or tempo_of(entry.find("TEMPO"))
+        if start < 0 and cue.get("TYPE") == _GRID and tempo:
+            _split_off_hot_cue(entry, cue)
+            # A whole bar keeps the downbeat, unless the next marker is nearer than that.
+            beat = 60_000 / tempo
+            start %= beat if any(start < other <= 4 * beat for other in grids) else 4 * beat
+        cue.set("START", f"{max(start, 0):.6f}")
+
+
+def remove_grid(entry: Element) -> None:
+    """A marker that is a hot cue too stays, as that."""
+    for marker in entry.findall(f"CUE_V2[@TYPE='{_GRID}']"):
+        if marker.get("HOTCUE", "-1") == "-1":
+            entry.remove(marker)
+        marker[:] = []
+        marker.set("TYPE", _CUE)
+
+
+def _split_off_hot_cue(entry: Element, grid: Element) -> None:
+    """A grid marker can be a hot cue too, which must stay on its beat when the marker moves."""
+    if grid.get("HOTCUE", "-1") != "-1":
+        cue = Element("CUE_V2", grid.attrib | {"TYPE": _CUE, "START": "0.000000"})
+        entry.insert(list(entry).index(grid) + 1, cue)
+        grid.set("HOTCUE", "-1")
+
+
+def tempo_of(element: Element | None) -> float | None:
+    return None if element is None else tempo(element.get("BPM"))
+
+
+def number(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(f"{text!r} is not a number")
+    return value
+
+
+def _element(cue: Cue, kind: str) -> Element:
+    element = Element("CUE_V2", NAME=cue.name or _NO_NAME, DISPL_ORDER="0", TYPE=kind)
+    element.attrib.update(
+        START=f"{1000 * cue.seconds:.6f}",
+        LEN=f"{1000 * (cue.end - cue.seconds) if cue.end else 0:.6f}",
+        REPEATS="-1",
+        HOTCUE=str(cue.slot if cue.slot in range(PADS) else -1),
+    )
+    if cue.color:
+        element.set("COLOR", cue.color)
+    return element

@@ -1,0 +1,1 @@
+"""VirtualDJ's database and lists."""

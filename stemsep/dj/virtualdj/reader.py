@@ -1,0 +1,131 @@
+"""Reading VirtualDJ's database.xml, and the lists in MyLists beside it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from stemsep.audio.tags import Tags
+from stemsep.dj.library import Library, LibraryTrack, Playlist, stars, tempo, text_tags
+from stemsep.dj.locations import Location, Volumes, key_for
+from stemsep.dj.marks import Cue, Grid, GridMarker, Marks, color_text
+from stemsep.dj.xml_files import attributes, read_xml
+from stemsep.errors import BadInput
+from stemsep.system.spelling import Speller, fold, listing
+
+DATABASE_TOP, LIST_TOP = "VirtualDJ_Database", "VirtualFolder"
+DATABASE = "database.xml"
+_MAX_DEPTH = 20
+_TEXTS = ("Title", "Album", "Genre", "Label", "Remixer", "Composer", "Grouping", "Year", "Key")
+
+
+class VirtualDjLibrary(Library):
+    program = "virtualdj"
+
+    def _track(self, entry: Element) -> LibraryTrack:
+        tags, scan = attributes(entry, "Tags"), attributes(entry, "Scan")
+        texts = text_tags(scan | tags, artist="Author", **{name.lower(): name for name in _TEXTS})
+        if tags.get("Remix") and "title" in texts:
+            texts["title"] += f" ({tags['Remix']})"
+        period = float(scan.get("Bpm") or tags.get("Bpm") or 0)  # seconds, whatever its name
+        bpm = tempo(period and 60 / period)
+        points = entry.findall("Poi")
+        markers = [
+            GridMarker(_position(point), own)
+            for point in points
+            if point.get("Type") == "beatgrid" and (own := tempo(point.get("Bpm")) or bpm)
+        ]
+        if not markers and bpm and "Phase" in scan:
+            markers = [GridMarker(float(scan["Phase"]), bpm)]
+        grid = Grid.from_markers(markers)
+        cues = (
+            _cue(each, grid, period) for each in points if each.get("Type") in (None, "cue", "loop")
+        )
+        comment, rating = entry.findtext("Comment") or None, stars(float(tags.get("Stars") or 0), 5)
+        known = Tags(**texts, comment=comment, bpm=bpm, rating=rating)
+        return LibraryTrack(known, Marks(grid, tuple(cues)))
+
+
+def read(path: Path) -> Library:
+    """A database with all its lists."""
+    warnings: list[str] = []
+    songs = _songs(path)
+    playlists = tuple(_lists(Speller().on_disk(path.parent / "MyLists"), (), warnings))
+    songs = _from_other_drives(playlists, songs, warnings) | songs
+    return VirtualDjLibrary(path, playlists, songs, tuple(warnings))
+
+
+def read_list(path: Path) -> Library:
+    """One list, with the database of the folder that it is in."""
+    playlists, warnings = (_list(path, ()),), []
+    databases = (folder / DATABASE for folder in path.resolve().parents)
+    songs = next((_songs(each) for each in databases if each.is_file()), {})
+    if not songs:
+        warnings.append(f"No {DATABASE} is in a folder above {path}, so its cues are unknown.")
+    songs = _from_other_drives(playlists, songs, warnings) | songs
+    entries = {key: songs.get(key, Element("Song")) for key in playlists[0].keys}
+    return VirtualDjLibrary(path, playlists, entries, tuple(warnings))
+
+
+def _songs(database: Path) -> dict[str, Element]:
+    root = read_xml(database, DATABASE_TOP, "a VirtualDJ database")
+    return {key_for(song.get("FilePath", "")): song for song in root.iterfind("Song")}
+
+
+def _from_other_drives(
+    playlists: Iterable[Playlist], songs: dict[str, Element], warnings: list[str]
+) -> dict[str, Element]:
+    """Each drive has a database for the tracks that are on it."""
+    unknown = {key for playlist in playlists for key in playlist.keys if key not in songs}
+    volumes = Volumes(unknown)
+    found: dict[str, Element] = {}
+    for volume in {Location.from_key(key).volume for key in unknown}:
+        database = volumes.path(Location(volume, ("VirtualDJ", DATABASE)))
+        if database and database.is_file():
+            try:
+                found |= _songs(database)
+            except BadInput as error:
+                warnings.append(f"{error} Its cues are left out.")
+    return found
+
+
+def _lists(folder: Path, above: tuple[str, ...], warnings: list[str]) -> Iterator[Playlist]:
+    """What is in the list NAME.vdjfolder is in the folder NAME.subfolders."""
+    order = []
+    with suppress(OSError):
+        if (folder / "order").is_file():
+            order = fold((folder / "order").read_text("utf-8-sig", "replace")).splitlines()
+    places = {name: place for place, name in enumerate(order)}
+    files = [folder / name for name in listing(folder).values() if not name.startswith("._")]
+    files.sort(
+        key=lambda file: (places.get(fold(file.stem), len(places)), file.stem, file.is_dir())
+    )
+    for file in files:
+        if file.suffix.lower() == ".subfolders" and len(above) < _MAX_DEPTH:
+            yield from _lists(file, (*above, file.stem), warnings)
+        elif file.suffix.lower() == ".vdjfolder":
+            try:
+                yield _list(file, above)
+            except BadInput as error:
+                warnings.append(f"{error} It is left out.")
+
+
+def _list(file: Path, above: tuple[str, ...]) -> Playlist:
+    songs = read_xml(file, LIST_TOP, "a VirtualDJ list").findall("song")
+    if all(song.get("idx", "").isdecimal() for song in songs):
+        songs.sort(key=lambda song: float(song.attrib["idx"]))
+    return Playlist((*above, file.stem), tuple(key_for(song.get("path", "")) for song in songs))
+
+
+def _cue(point: Element, grid: Grid | None, period: float) -> Cue:
+    start, number, end, loop_slot = _position(point), int(point.get("Num") or 0), None, None
+    if point.get("Type") == "loop" and (beats := float(point.get("Size") or 0)) > 0:
+        end = grid.time(grid.position(start) + beats) if grid else start + beats * period
+        loop_slot = slot - 1 if (slot := int(point.get("Slot") or 0)) > 0 else None
+    color = color_text(int(point.attrib["Color"])) if point.get("Color") else None
+    name, pad = point.get("Name", ""), number - 1 if number > 0 else None
+    return Cue(start, end if end != start else None, pad, name, color, loop_slot=loop_slot)
+
+
+def _position(point: Element) -> float:
+    return float(point.get("Pos") or 0)

@@ -1,0 +1,65 @@
+"""XML that is safe to read, and in which users' text stays text.
+
+defusedxml would do the reading, but through Python's own parser, which takes twice as long.
+"""
+
+import re
+from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder, tostring
+from xml.parsers import expat
+
+from stemsep.errors import BadInput
+
+MAX_BYTES = 1 << 30  # about 700,000 tracks
+MAX_DEPTH = 100
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def read_xml(path: Path, top: str, what: str) -> Element:
+    """`top` is its first element's tag, and `what` names the kind, as in "an NML file"."""
+
+    def refuse_doctype(*_: object) -> None:
+        raise BadInput(
+            f"{path} has a DOCTYPE, which DJ programs never write and which can hide entity "
+            "tricks; export it again."
+        )
+
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartDoctypeDeclHandler = refuse_doctype
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler = builder.data
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInput(f"{path} is larger than the limit of 1 GB; export a playlist.")
+        if not path.is_file():
+            raise BadInput(f"{path} is not a file.")
+        with path.open("rb") as file:
+            while data := file.read(1 << 20):
+                parser.Parse(data)
+        parser.Parse(b"", True)
+    except FileNotFoundError as error:
+        raise BadInput(f"{path} does not exist.") from error
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read: {error.strerror or error}.") from error
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise BadInput(f"{path} is not {what}, or is damaged ({error}).") from error
+    root = builder.close()
+    if root.tag != top:
+        raise BadInput(f"{path} is not {what}: it starts with <{root.tag}>.")
+    level = [root]
+    for _ in range(MAX_DEPTH):
+        level = [child for element in level for child in element if len(child)]
+    if level:
+        raise BadInput(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels.")
+    return root
+
+
+def xml_bytes(root: Element, declaration: str, *, short_empty_elements: bool = True) -> bytes:
+    text = tostring(root, "unicode", short_empty_elements=short_empty_elements)
+    return (declaration + "\n" + _NOT_XML.sub("\ufffd", text) + "\n").encode()
+
+
+def attributes(parent: Element, tag: str) -> dict[str, str]:
+    child = parent.find(tag)
+    return {} if child is None else child.attrib

@@ -1,0 +1,1 @@
+"""One module for each DJ program that playlists can be made for."""
