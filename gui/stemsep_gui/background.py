@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from PyQt6.QtCore import QObject, pyqtBoundSignal
 
-from stemsep.errors import STOPPING, Cancelled, StemsepError
+from stemsep.errors import STOPPING, Cancelled, StemsepError, UsageError
 from stemsep_gui.look.words import for_the_window
 from stemsep_gui.signals import Signal
 
@@ -36,7 +36,8 @@ class Problem:
             cause = f"The system reports a problem: {error.strerror}."
         else:
             cause = f"Something unexpected went wrong, which is worth reporting: {error!r}."
-        return cls(cause, "".join(traceback.format_exception(error)), isinstance(error, STOPPING))
+        halts = isinstance(error, (*STOPPING, UsageError))  # the latter is about the settings
+        return cls(cause, "".join(traceback.format_exception(error)), halts)
 
 
 class Task:

@@ -2,6 +2,8 @@ import pytest
 
 from stemsep.audio.tags import Tags, write_tags
 from stemsep.settings.file import load_settings, save_settings, settings_path
+from stemsep.settings.options import PRESETS
+from stemsep_gui.dialogs.settings import QUALITIES
 from stemsep_gui.preferences import Preferences
 
 # What the first release wrote after a click on "Acapella + instrumental".
@@ -80,3 +82,37 @@ def test_file_names_are_chosen_by_a_live_example(settings, song, out):
         "AC_DC - Jam (Instrumental).flac",
         "AC_DC - Jam.stem.mp4",
     ]
+
+
+def test_every_preset_and_model_is_offered_with_its_licence(settings, monkeypatch):
+    user, dialog = settings
+    user.until(lambda: user.workspace.engine_loader.scheduler)
+    assert list(QUALITIES) == list(PRESETS)
+    assert dialog.model.findData("roformer_vocals") < 0  # the folder of models lacks it
+    monkeypatch.delenv("STEMSEP_MODEL_DIR")
+    dialog.repo.changed.emit()
+    dialog.quality.choose("studio")
+    assert "studio's weights" in dialog.licence.text()
+    dialog.model.choose("roformer_vocals")
+    assert dialog.licence.text().endswith("weights: MIT.")
+
+
+def test_a_cluster_is_set_and_unset(settings, monkeypatch):
+    user, dialog = settings
+    monkeypatch.setattr(user.workspace.engine_loader, "load", lambda: None)  # nothing connects
+    dialog.cluster.setText(" tcp://127.0.0.1:8786 ")
+    dialog.accept()
+    assert load_settings().runtime.cluster == "tcp://127.0.0.1:8786"
+    user.press("Ctrl+,")
+    user.dialog().cluster.clear()
+    user.dialog().accept()
+    assert load_settings().runtime.cluster is None
+
+
+def test_settings_that_no_track_could_meet_pause_the_queue(start, song, pass_through):
+    save_settings({"two_stems": "piano"})
+    user = start()
+    user.drop(song("a.wav"), song("b.wav", seed=1))
+    user.until(lambda: user.workspace.runner.paused)
+    assert [track.state for track in user.tracks] == ["failed", "waiting"]
+    assert "no stem named 'piano'" in user.window.notice.text.text()

@@ -6,7 +6,7 @@ import threading
 import pytest
 from huggingface_hub import constants
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QAbstractButton, QFileDialog, QLabel, QWidget
+from PyQt6.QtWidgets import QAbstractButton, QFileDialog, QLabel, QPlainTextEdit, QWidget
 
 from stemsep.backends.amd import background
 from stemsep.settings.file import load_settings, settings_path
@@ -17,6 +17,12 @@ from tests.support.hub import serving
 
 def texts(widget):
     return "\n".join(each.text() for each in widget.findChildren(QLabel) if each.isVisible())
+
+
+def point_at(hub, monkeypatch):
+    template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setenv("STEMSEP_DEMUCS_URL", hub.url)
 
 
 @pytest.fixture
@@ -74,8 +80,7 @@ def test_the_model_is_downloaded_with_cancel_and_retry(start, song, tiny_repo, m
     monkeypatch.delenv("STEMSEP_MODEL_DIR")
     release = threading.Event()
     with serving(tiny_repo) as hub:
-        template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        point_at(hub, monkeypatch)
         hub.in_transit = lambda data: data if len(data) < 1000 or release.wait(60) else b""
         user = start()
         banner = user.window.download
@@ -87,6 +92,19 @@ def test_the_model_is_downloaded_with_cancel_and_retry(start, song, tiny_repo, m
         user.click(banner.retry)
         user.settle()
     assert user.tracks[0].state == "done" and not banner.isVisible()
+
+
+def test_offline_the_banner_speaks_plainly_and_keeps_the_details(start, tiny_repo, monkeypatch):
+    monkeypatch.delenv("STEMSEP_MODEL_DIR")
+    with serving(tiny_repo) as hub:
+        point_at(hub, monkeypatch)
+    user = start()
+    banner = user.window.download
+    user.until(banner.retry.isVisible)
+    assert "check the connection" in banner.text.text()
+    assert not any(raw in banner.text.text() for raw in ("://", "Errno", "--repo"))
+    user.click(banner.details)
+    assert "Errno" in user.dialog().findChild(QPlainTextEdit).toPlainText()
 
 
 def test_a_folder_stands_in_for_the_download(start, tiny_repo, tmp_path, monkeypatch):

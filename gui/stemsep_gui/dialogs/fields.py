@@ -4,12 +4,13 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import QSignalBlocker, Qt
 from PyQt6.QtWidgets import QComboBox, QFileDialog, QGridLayout, QLineEdit, QWidget
 
 from stemsep_gui.dialogs.common import caption
 from stemsep_gui.look.controls import Button, Label, row
 from stemsep_gui.look.theme import Ink
+from stemsep_gui.signals import Signal
 
 FIELD_HEIGHT = 32
 
@@ -19,9 +20,7 @@ class Choice(QComboBox):
 
     def __init__(self, choices: Mapping[str, str], chosen: str) -> None:
         super().__init__()
-        for value, text in ({**choices} | {chosen: choices.get(chosen, chosen)}).items():
-            self.addItem(text, value)
-        self.choose(chosen)
+        self.offer(choices, chosen)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(18)  # a long entry must not widen the dialog
 
@@ -29,15 +28,25 @@ class Choice(QComboBox):
     def value(self) -> str:
         return str(self.currentData())
 
+    def offer(self, choices: Mapping[str, str], chosen: str) -> None:
+        with QSignalBlocker(self):
+            self.clear()
+            for value, text in ({**choices} | {chosen: choices.get(chosen, chosen)}).items():
+                self.addItem(text, value)
+            self.choose(chosen)
+
     def choose(self, value: str) -> None:
         self.setCurrentIndex(self.findData(value))
 
 
 class FolderField(QWidget):
+    changed = Signal()  # once a whole path has been typed or chosen
+
     def __init__(self, folder: Path | None, if_empty: str = "") -> None:
         super().__init__()
         self.line = QLineEdit(str(folder or ""))
         self.line.setPlaceholderText(if_empty)
+        self.line.editingFinished.connect(self.changed)
         QWidget.setFocusProxy(self, self.line)
         browse = Button("", self._browse).with_icon("folder").described("Choose a folder")
         self.setLayout(row(self.line, browse, spacing=6))
@@ -51,6 +60,7 @@ class FolderField(QWidget):
     def _browse(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Choose a folder", self.line.text()):
             self.line.setText(str(Path(folder)))
+            self.changed.emit()
 
 
 def form(sections: Mapping[str, Mapping[str, QWidget]]) -> QGridLayout:

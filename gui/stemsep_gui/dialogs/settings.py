@@ -1,10 +1,12 @@
 """The settings. Only what was changed is written, so the rest of the file stays as it is."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 from PyQt6.QtWidgets import QLineEdit, QSpinBox, QStackedWidget, QWidget
 
+from stemsep.engine.models import Models
 from stemsep.errors import StemsepError
 from stemsep.settings.options import PRESETS
 from stemsep_gui.dialogs.common import Dialog
@@ -13,15 +15,13 @@ from stemsep_gui.dialogs.file_names import FileNames
 from stemsep_gui.look.controls import STRETCH, Button, Paragraph, Segments, column, frame, row
 from stemsep_gui.look.theme import Ink, font
 from stemsep_gui.preferences import AUDIO_FORMATS, KINDS, Preferences
-from stemsep_models import CATALOG
+from stemsep_models import CATALOG, CatalogEntry
 
 QUALITIES = {
     "fast": "Fast: a little rougher",
     "balanced": "Balanced",
     "best": "Best: a little cleaner, three times as slow",
-}
-MODELS = {"": "As the quality suggests"} | {
-    name: f"{name}: {entry.summary}" for name, entry in CATALOG.items()
+    "studio": "Studio: the cleanest vocals; wants a GPU",
 }
 _AMD = {"migraphx": "AMD GPU, through MIGraphX", "rocm": "AMD GPU, through ROCm"}
 DEVICES = {
@@ -99,14 +99,17 @@ class SettingsDialog(Dialog):
     def _separation(self) -> dict[str, QWidget]:
         choices = self._preferences.choices
         self.quality = Choice(QUALITIES, choices.preset)
-        self.model = Choice(MODELS, self._preferences.stored.get("model", ""))
+        self._models = _models_in(choices.runtime.repo)
+        self.model = Choice(_listed(self._models), self._preferences.stored.get("model", ""))
+        self.licence = Paragraph(ink=Ink.FAINT, face=font(12))
         self.device = Choice(DEVICES, choices.runtime.device)
         self.repo = FolderField(choices.runtime.repo, "None: models are downloaded")
+        self.repo.changed.connect(self._list_models)
         self.cluster = QLineEdit(choices.runtime.cluster or "")
         self.cluster.setPlaceholderText("None: a Dask scheduler, such as tcp://HOST:8786")
         return {
             "Quality": self.quality,
-            "Model": self.model,
+            "Model": _with_note(self.model, self.licence),
             "Device": self.device,
             "Model folder": self.repo,
             "Cluster": _with_note(self.cluster, Paragraph(CLUSTER_NOTE, Ink.FAINT, font(12))),
@@ -125,11 +128,19 @@ class SettingsDialog(Dialog):
         self.tabs.light(name)
         self._stack.setCurrentWidget(self._pages[name])
 
+    def _list_models(self) -> None:
+        self._models = _models_in(self.repo.value)
+        self.model.offer(_listed(self._models), self.model.value)
+        self._show_notes()
+
     def _show_notes(self) -> None:
         self.codec_note.setVisible(self.codec.value == "alac")
         model = self.model.value or next(
             quality.model for name, quality in PRESETS.items() if name == self.quality.value
         )
+        entry = self._models.get(model) or CATALOG.get(model)
+        licence = entry.licence if entry else "unknown"
+        self.licence.setText(f"The licence of {model}'s weights: {licence}.")
         self.names.show_example(model, self.format.value, self.kind.value == "separate")
 
     def _save(self) -> None:
@@ -159,6 +170,18 @@ class SettingsDialog(Dialog):
             "repo": self.repo.value,
             "watch_folder": self.watch.value,
         }
+
+
+def _models_in(folder: Path | None) -> dict[str, CatalogEntry]:
+    try:
+        return Models(folder).entries()
+    except (StemsepError, OSError):  # the banner says why, once the folder is saved
+        return {}
+
+
+def _listed(models: dict[str, CatalogEntry]) -> dict[str, str]:
+    named = {name: f"{name}: {entry.summary}" for name, entry in models.items()}
+    return {"": "As the quality suggests", **named}
 
 
 def _with_note(field: QWidget, note: QWidget) -> QWidget:

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
+from itertools import filterfalse
 
 from stemsep.dj.keys import key_number
-from stemsep_gui.queue.status import state_words
+from stemsep_gui.queue.status import STATE_WORDS, state_words
 from stemsep_gui.queue.track import Track
 
 Test = Callable[[Track], bool]
@@ -45,8 +46,9 @@ def folded(text: str) -> str:
     """So that "beyonce" finds "Beyoncé"."""
     if text.isascii():
         return text.lower()
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return "".join(
+        filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", text.casefold()))
+    )
 
 
 def _in_field(field: str, value: str) -> Test:
@@ -64,7 +66,9 @@ def _in_field(field: str, value: str) -> Test:
 def _anywhere(value: str) -> Test:
     # A number is found from its first digit only: "1a" is not in "11A - Title.mp3".
     in_text = re.compile(r"(?<!\d)" * value[0].isdigit() + re.escape(value)).search
-    tests: list[Test] = [lambda track: bool(in_text(_text(track))), _in_field("is", value)]
+    tests: list[Test] = [lambda track: bool(in_text(_text(track)))]
+    if value in STATE_WORDS:
+        tests.append(_in_field("is", value))
     if re.fullmatch(_TEMPO, value):
         tests.append(_in_field("bpm", value))
     if key_number(value) is not None:
@@ -75,18 +79,24 @@ def _anywhere(value: str) -> Test:
 def _text(track: Track) -> str:
     """Of the path, only what lies in the folder that was added: the rest is the same for all."""
     about, path = track.about, track.source.parts[-len(track.subfolder) - 2 :]
-    return folded(" ".join([about.artist, about.title, about.genre or "", *path]))
+    return _joined(about.artist, about.title, about.genre or "", *path)
+
+
+@lru_cache(1 << 16)  # each letter that is typed looks at every row again
+def _joined(*texts: str) -> str:
+    return folded(" ".join(texts))
 
 
 def _has_key(typed: str, number: int | None, track: Track) -> bool:
     if number is None:
         return typed == folded(track.key)
-    return key_of(track) == number
+    return tagged_key(track.key) == number
 
 
-def key_of(track: Track) -> int | None:
+@lru_cache(1024)
+def tagged_key(text: str) -> int | None:
     """As `key_number` counts. Some programs write two notations in one tag, such as "8A - Am"."""
-    spellings = [track.key, *re.split(r"[/,;| ]", track.key)] if track.key else []
+    spellings = [text, *re.split(r"[/,;| ]", text)]
     return next((number for number in map(key_number, spellings) if number is not None), None)
 
 

@@ -9,6 +9,7 @@ from stemsep_gui.preferences import KINDS, Preferences, kind_of, quality_of
 from stemsep_gui.queue.track import State, Track
 
 STAGES = {"download": "Starting", "decode": "Reading", "separate": "Separating", "write": "Writing"}
+STATE_WORDS = {"ready", "missing", "paused", *State, *(word.lower() for word in STAGES.values())}
 
 
 @dataclass(frozen=True)

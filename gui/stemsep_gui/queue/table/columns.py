@@ -8,7 +8,7 @@ from PyQt6.QtCore import QRectF
 
 from stemsep_gui.look.theme import MARGIN
 from stemsep_gui.preferences import Preferences
-from stemsep_gui.queue.search import folded, key_of
+from stemsep_gui.queue.search import folded, tagged_key
 from stemsep_gui.queue.status import product_of, status_of
 from stemsep_gui.queue.track import State, Track
 
@@ -28,7 +28,7 @@ class Column:
 
 def _wheel_place(track: Track) -> tuple[int, int, str] | None:
     """Round the Camelot wheel whatever the notation, so that neighbours mix."""
-    if (number := key_of(track)) is None:
+    if (number := tagged_key(track.key)) is None:
         return (12, 0, track.key) if track.key else None
     is_minor = number >= 12
     return 7 * (number + 3 * is_minor + 1) % 12, not is_minor, ""
