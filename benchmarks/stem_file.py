@@ -24,7 +24,7 @@ import psutil
 
 from stemsep.audio.blocks import BLOCK_FRAMES, reblocked
 from stemsep.audio.decode.source import open_source
-from stemsep.audio.encode.compress import float_frame
+from stemsep.audio.encode.muxing import to_frame
 from stemsep.audio.stem_file.metadata import SAMPLE_RATE, TRACKS
 from stemsep.audio.stem_file.writer import AAC_BITRATE, AAC_OPTIONS, StemFormat, write_stem_file
 from stemsep.audio.tags import Tags
@@ -42,7 +42,7 @@ def bare_encode(blocks: Iterator[Samples]) -> None:
     encoder.sample_rate, encoder.layout, encoder.format = SAMPLE_RATE, "stereo", "fltp"
     encoder.bit_rate, encoder.options = AAC_BITRATE, dict(AAC_OPTIONS)
     for block in blocks:
-        frame = float_frame(block)
+        frame = to_frame(block)
         frame.sample_rate = SAMPLE_RATE
         encoder.encode(frame)
     encoder.encode(None)

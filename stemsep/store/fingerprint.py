@@ -15,7 +15,8 @@ from time import time_ns
 from typing import BinaryIO
 
 from stemsep.audio.containers import iff, mpeg, sniff
-from stemsep.errors import BadInput, raise_if_cancelled
+from stemsep.audio.unreadable import Unreadable, explained
+from stemsep.errors import raise_if_cancelled
 
 _CHUNK = 1 << 20
 _COARSE_TICK = 2 * 10**9  # FAT and exFAT may keep times to only 2 s
@@ -39,20 +40,16 @@ def stamp(path: str | Path) -> str | None:
 
 
 def fingerprint_source(path: Path, cancel: Event | None = None) -> Fingerprint:
-    try:
+    with explained(path):
         status, before = path.stat(), stamp(path)
         if not stat.S_ISREG(status.st_mode):
-            raise BadInput(f"{path} is not a file.")
+            raise Unreadable("is not a file")
         # Another write within this tick of a coarse clock would leave the stamp as it is.
         racy = (
             status.st_mtime_ns % 10**7 == 0 and 0 <= time_ns() - status.st_mtime_ns < _COARSE_TICK
         )
         trusted = before if before and not racy else ""
         return Fingerprint(os.path.realpath(path), trusted, audio_digest(path, cancel))
-    except FileNotFoundError as error:
-        raise BadInput(f"{path} does not exist.") from error
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror or error}.") from error
 
 
 def audio_digest(path: Path, cancel: Event | None = None) -> str:

@@ -65,7 +65,7 @@ def test_mp3_has_the_exact_length(tmp_path, frames):
 
 
 def test_a_long_wav_becomes_rf64_and_takes_tags(tmp_path, monkeypatch):
-    assert pcm.wav_header(pcm.Layout("float32", 96000, 96000 * 7200))[:4] == b"RF64"
+    assert pcm.wav_header("float32", 96000, 96000 * 7200)[:4] == b"RF64"
     monkeypatch.setattr(pcm, "WAV_LIMIT", 1000)
     path = write(tmp_path / "a", SONG, "wav", "int24", 44100)
     write_tags(path, Tags(title="Mix", key="Am"))

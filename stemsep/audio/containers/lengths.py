@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from stemsep.audio.containers import iff, mp4, mpeg
+from stemsep.audio.unreadable import Unreadable
 
 # What programs write when they cannot go back to fill in the size.
 _PLACEHOLDERS = (range(0x7F000000, 0x7F000010), range(0x7FFF0000, 0x80000100))
@@ -114,7 +115,7 @@ def _mp4_is_cut(file: BinaryIO) -> bool:
     try:
         for box in mp4.children(file):
             position = box.end
-    except mp4.BoxError:
+    except Unreadable:
         file.seek(position + 4)
         return file.read(4) in (b"mdat", b"moov", b"moof")
     return False

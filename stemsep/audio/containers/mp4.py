@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from stemsep.audio.unreadable import Unreadable
+
 # Traktor skips this many samples of every track in a Stem file, whatever the codec.
 STEM_PRIMING = 2112
 _MAX_BOXES = 1_000_000
-
-
-class BoxError(Exception):
-    """The boxes do not fit together. The text says where."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,12 @@ def children(file: BinaryIO, parent: Box | None = None) -> Iterator[Box]:
             size = end - position
         if not body <= position + size <= end:
             name = ascii(kind.decode("latin-1"))
-            raise BoxError(f"the {name} box at byte {position} has an impossible size")
+            raise Unreadable(
+                f"is damaged: the {name} box at byte {position} has an impossible size"
+            )
         yield Box(kind, position, body, position + size)
         position += size
-    raise BoxError("it has too many boxes")
+    raise Unreadable("is damaged: it has too many boxes")
 
 
 def find(file: BinaryIO, path: str, parent: Box | None = None) -> Box | None:
@@ -62,5 +62,5 @@ def read(file: BinaryIO, box: Box, limit: int) -> bytes:
 def has_stem_box(file: BinaryIO) -> bool:
     try:
         return find(file, "moov/udta/stem") is not None
-    except BoxError:
+    except Unreadable:
         return False

@@ -14,9 +14,10 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from stemsep.audio.containers import lengths, mp4, sniff
-from stemsep.audio.decode.reader import MAX_PADDING, Damage, Ending, SourceInfo, Unreadable
+from stemsep.audio.decode.reader import MAX_PADDING, Damage, Ending, SourceInfo
 from stemsep.audio.decode.timestamps import Clock
 from stemsep.audio.encode.pcm import SampleDepth
+from stemsep.audio.unreadable import Unreadable
 
 _COUNTED = ("flac", "ape", "wv", "tta", "caf")  # their headers hold the exact number of frames
 _JUMPING_CLOCKS = ("mpeg", "mpegts", "flv")
@@ -232,7 +233,7 @@ def _is_protected(file: BinaryIO, demuxer: str) -> bool:
         moov = mp4.find(file, "moov") if demuxer == "mov" else None
         tracks = [box for box in mp4.children(file, moov) if box.kind == b"trak"] if moov else []
         tables = [mp4.find(file, "mdia/minf/stbl/stsd", track) for track in tracks]
-    except mp4.BoxError:
+    except Unreadable:
         return False  # FFmpeg may still make sense of it, and fails clearly if not
     kinds = {mp4.read(file, table, 16)[12:] for table in tables if table}
     return not kinds.isdisjoint((b"drms", b"enca", b"aavd"))

@@ -12,10 +12,6 @@ if TYPE_CHECKING:
 MAX_PADDING = 8192  # frames; no encoder adds more at the end
 
 
-class Unreadable(Exception):
-    """A file cannot be decoded. The text continues a sentence that starts with its path."""
-
-
 @dataclass(frozen=True)
 class SourceInfo:
     sample_rate: int

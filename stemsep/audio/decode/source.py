@@ -1,8 +1,7 @@
 """Any audio file in, gapless blocks of stereo float samples out."""
 
-import stat
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -11,9 +10,9 @@ import numpy as np
 
 from stemsep.audio import blocks
 from stemsep.audio.containers import mpeg, sniff
-from stemsep.audio.decode.reader import MAX_PADDING, Damage, Reader, SourceInfo, Unreadable
+from stemsep.audio.decode.reader import MAX_PADDING, Damage, Reader, SourceInfo
+from stemsep.audio.unreadable import Unreadable, explained, open_file
 from stemsep.engine.resample import resampled
-from stemsep.errors import BadInput
 from stemsep_models.model import Samples
 
 __all__ = ["AUDIO_SUFFIXES", "Source", "SourceInfo", "looks_like_audio", "open_source"]
@@ -44,7 +43,7 @@ class Source:
         self.warnings: list[str] = []
         self.measure = reader.measure  # call it before `blocks`
         self._reader = reader
-        self._resources = resources
+        self.close = resources.close
         self._damage: list[tuple[float, int]] = []  # the second at which it starts, and frames
         self._decoded = 0.0  # seconds
 
@@ -54,13 +53,10 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def close(self) -> None:
-        self._resources.close()
-
     def blocks(self) -> Iterator[Samples]:
         """The audio as float32 blocks [2, n] at `info.sample_rate`. It can be read once."""
         reader, total = self._reader, 0
-        with _explained(self.path):
+        with explained(self.path):
             stream = blocks.without_start(self._at_one_rate(), reader.delay)
             stream = blocks.without_end(stream, lambda: reader.ending().padding, MAX_PADDING)
             for block in blocks.reblocked(stream, blocks.BLOCK_FRAMES):
@@ -109,13 +105,11 @@ class Source:
 
 def open_source(path: Path) -> Source:
     """Open a file by its content, whatever its name. Raises BadInput with the cause."""
-    with _explained(path), ExitStack() as resources:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise Unreadable("is not a file")
-        if status.st_size == 0:
+    with explained(path), ExitStack() as resources:
+        file = resources.enter_context(open_file(path))
+        if not file.read(1):
             raise Unreadable("is empty (0 bytes); copy or download it again")
-        reader = _choose_reader(resources.enter_context(path.open("rb")))
+        reader = _choose_reader(file)
         resources.callback(reader.close)
         _check_limits(reader)
         return Source(path, reader, resources.pop_all())
@@ -123,14 +117,10 @@ def open_source(path: Path) -> Source:
 
 def looks_like_audio(path: Path) -> bool:
     """A quick look at the content, for a file whose name does not tell."""
-    try:
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            demuxer, start = sniff.container(file)
-            return bool(demuxer) or sniff.first_mpeg_frame(file, start, _QUICK_JUNK) is not None
-    except OSError:
-        return False
+    with suppress(OSError, Unreadable), open_file(path) as file:
+        demuxer, start = sniff.container(file)
+        return bool(demuxer) or sniff.first_mpeg_frame(file, start, _QUICK_JUNK) is not None
+    return False
 
 
 def _choose_reader(file: BinaryIO) -> Reader:
@@ -154,18 +144,6 @@ def _choose_reader(file: BinaryIO) -> Reader:
     if not file.read(512).translate(None, bytes([9, 10, 13, *range(32, 256)])):
         raise Unreadable("is a text file, not audio")
     raise Unreadable("is not audio in any format that stemsep reads")
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Unreadable as error:
-        raise BadInput(f"{path} {error}.") from error
-    except FileNotFoundError as error:
-        raise BadInput(f"{path} does not exist.") from error
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror or error}.") from error
 
 
 def _check_limits(reader: Reader) -> None:

@@ -20,7 +20,7 @@ class Encoding:
 
 def check_fits(path: Path, encoding: Encoding, frames: int) -> None:
     """Refuse audio that is too long for the format. `path` is only for the message."""
-    size = pcm.Layout(encoding.depth, encoding.sample_rate, frames).size
+    size = frames * 2 * pcm.SAMPLE_BYTES[encoding.depth]
     if encoding.format == "aiff" and size > pcm.AIFF_LIMIT:
         raise BadInput(
             f"{path} would take {size / 2**30:.1f} GB, and an AIFF file ends at 2 GB; "
@@ -32,22 +32,21 @@ def write_audio(path: Path, blocks: Iterable[Samples], encoding: Encoding, frame
     """Write exactly `frames` frames, given as blocks [2, n]. The suffix of `path` is ignored."""
     check_fits(path, encoding, frames)
     blocks = counted(blocks, frames)
-    layout = pcm.Layout(encoding.depth, encoding.sample_rate, frames)
+    depth, rate = encoding.depth, encoding.sample_rate
     with path.open("w+b") as file:
         if encoding.format == "wav":
-            file.write(pcm.wav_header(layout))
-            pcm.write_samples(file, blocks, encoding.depth, "little")
+            file.write(pcm.wav_header(depth, rate, frames))
+            pcm.write_samples(file, blocks, depth, "little")
         elif encoding.format == "aiff":
-            file.write(pcm.aiff_header(layout))
-            pcm.write_samples(file, blocks, encoding.depth, "big")
+            file.write(pcm.aiff_header(depth, rate, frames))
+            pcm.write_samples(file, blocks, depth, "big")
         else:
             from stemsep.audio.encode import compress
 
             if encoding.format == "flac":
-                bits = 16 if encoding.depth == "int16" else 24
-                compress.write_flac(file, blocks, encoding.sample_rate, bits)
+                compress.write_flac(file, blocks, rate, 16 if depth == "int16" else 24)
             else:
-                compress.write_mp3(file, blocks, encoding.sample_rate, encoding.mp3_bitrate)
+                compress.write_mp3(file, blocks, rate, encoding.mp3_bitrate)
 
 
 def counted(blocks: Iterable[Samples], frames: int) -> Iterator[Samples]:

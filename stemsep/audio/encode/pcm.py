@@ -5,7 +5,6 @@ Not soundfile, which puts the time into float files, and calls a full disk a "Sy
 
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import BinaryIO, Literal, TypeVar
 
 import numpy as np
@@ -21,21 +20,6 @@ SAMPLE_BYTES: dict[SampleDepth, int] = {"int16": 2, "int24": 3, "float32": 4}
 _ROOM_FOR_TAGS = 32 << 20
 WAV_LIMIT = 2**32 - _ROOM_FOR_TAGS
 AIFF_LIMIT = 2**31 - _ROOM_FOR_TAGS  # AIFF's sizes are signed
-
-
-@dataclass(frozen=True)
-class Layout:
-    depth: SampleDepth
-    sample_rate: int
-    frames: int
-
-    @property
-    def width(self) -> int:
-        return SAMPLE_BYTES[self.depth]
-
-    @property
-    def size(self) -> int:
-        return self.frames * 2 * self.width
 
 
 def quantize(block: Samples, bits: int) -> NDArray[np.int32]:
@@ -60,33 +44,33 @@ def write_samples(
             file.write(low_three.view("V3").tobytes())
 
 
-def wav_header(layout: Layout) -> bytes:
-    is_float = layout.depth == "float32"
-    step, rate = 2 * layout.width, layout.sample_rate
+def wav_header(depth: SampleDepth, rate: int, frames: int) -> bytes:
+    is_float, step = depth == "float32", 2 * SAMPLE_BYTES[depth]
+    data_size = frames * step
     fmt = struct.pack("<HHIIHH", 3 if is_float else 1, 2, rate, rate * step, step, 4 * step)
     body = iff.pack(b"fmt ", fmt + (b"\0\0" if is_float else b""))
     if is_float:
-        body += iff.pack(b"fact", struct.pack("<I", min(layout.frames, iff.UNKNOWN_SIZE)))
-    size = 4 + len(body) + 8 + layout.size
-    if layout.size <= WAV_LIMIT:
+        body += iff.pack(b"fact", struct.pack("<I", min(frames, iff.UNKNOWN_SIZE)))
+    size = 4 + len(body) + 8 + data_size
+    if data_size <= WAV_LIMIT:
         form = struct.pack("<4sI4s", b"RIFF", size, b"WAVE")
-        return form + body + struct.pack("<4sI", b"data", layout.size)
-    ds64 = iff.pack(b"ds64", struct.pack("<QQQI", size + 36, layout.size, layout.frames, 0))
+        return form + body + struct.pack("<4sI", b"data", data_size)
+    ds64 = iff.pack(b"ds64", struct.pack("<QQQI", size + 36, data_size, frames, 0))
     form = struct.pack("<4sI4s", b"RF64", iff.UNKNOWN_SIZE, b"WAVE")
     return form + ds64 + body + struct.pack("<4sI", b"data", iff.UNKNOWN_SIZE)
 
 
-def aiff_header(layout: Layout) -> bytes:
-    exponent = layout.sample_rate.bit_length() - 1
-    rate = struct.pack(">HQ", 16383 + exponent, layout.sample_rate << (63 - exponent))  # 80 bits
-    common = struct.pack(">HIH", 2, layout.frames, 8 * layout.width) + rate
-    if layout.depth == "float32":
+def aiff_header(depth: SampleDepth, rate: int, frames: int) -> bytes:
+    exponent, data_size = rate.bit_length() - 1, frames * 2 * SAMPLE_BYTES[depth]
+    common = struct.pack(">HIH", 2, frames, 8 * SAMPLE_BYTES[depth])
+    common += struct.pack(">HQ", 16383 + exponent, rate << (63 - exponent))  # a float of 80 bits
+    if depth == "float32":
         version = iff.pack(b"FVER", struct.pack(">I", 0xA2805140), "big")
         body = b"AIFC" + version + iff.pack(b"COMM", common + b"fl32\0\0", "big")
     else:
         body = b"AIFF" + iff.pack(b"COMM", common, "big")
-    body += struct.pack(">4sIII", b"SSND", 8 + layout.size, 0, 0)
-    return struct.pack(">4sI", b"FORM", len(body) + layout.size) + body
+    body += struct.pack(">4sIII", b"SSND", 8 + data_size, 0, 0)
+    return struct.pack(">4sI", b"FORM", len(body) + data_size) + body
 
 
 def _interleave(block: Samples, dtype: type[_Number]) -> NDArray[_Number]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import av
 from av.audio.stream import AudioStream
@@ -13,7 +13,7 @@ from stemsep.audio.decode.container_reader import open_container, stem_priming
 from stemsep.audio.stem_file import metadata
 from stemsep.audio.stem_file.metadata import StemLabel
 from stemsep.audio.tags import Tags, read_tags
-from stemsep.errors import BadInput
+from stemsep.audio.unreadable import Unreadable, explained, open_file
 
 _MAX_JSON = 1 << 20
 
@@ -38,23 +38,24 @@ class Inspection:
 
 def inspect_stem_file(path: Path) -> Inspection:
     """Raises BadInput only if the file cannot be read as an MP4 at all."""
-    try:
-        with path.open("rb") as file:
-            if sniff.container(file) != ("mov", 0):
-                raise BadInput(f"{path} is not an MP4 file, so it is no Stem file.")
-            box = mp4.find(file, "moov/udta/stem")
-            payload = mp4.read(file, box, _MAX_JSON) if box else b""
-            cut_short = lengths.measure(file, "mov").cut_short
-            tracks, out_of_step, stream_problems = _read_streams(file)
-    except mp4.BoxError as error:
-        raise BadInput(f"{path} is damaged: {error}.") from error
-    except (av.FFmpegError, UnicodeError) as error:
-        raise BadInput(f"{path} is damaged: its tracks cannot be read.") from error
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror or error}.") from error
+    with explained(path), open_file(path) as file:
+        if sniff.container(file) != ("mov", 0):
+            raise Unreadable("is not an MP4 file, so it is no Stem file")
+        box = mp4.find(file, "moov/udta/stem")
+        payload = mp4.read(file, box, _MAX_JSON) if box else b""
+        cut_short = lengths.measure(file, "mov").cut_short
+        try:
+            with open_container(sniff.view(file), "mov") as container:
+                tracks = tuple(map(_track, container.streams.audio))
+                places = [stream.index for stream in container.streams.audio]
+                out_of_step = "iTunSMPB" in container.metadata
+        except (av.FFmpegError, UnicodeError) as error:
+            raise Unreadable("is damaged: its tracks cannot be read") from error
     document = metadata.parse_json(payload)
     labels = metadata.labels_in(document or {})
-    problems = [*_box_problems(payload, document), *_track_problems(tracks), *stream_problems]
+    problems = [*_box_problems(payload, document), *_track_problems(tracks)]
+    if places != list(range(len(places))):
+        problems.append("Mixxx needs the audio tracks to come before all others.")
     if cut_short:
         problems.append("The file is cut short.")
     if out_of_step:
@@ -63,14 +64,6 @@ def inspect_stem_file(path: Path) -> Inspection:
         problems.append("Traktor expects the name to end in .stem.mp4.")
     notes = tuple(_notes(tracks, labels))
     return Inspection(tracks, labels, read_tags(path), tuple(problems), notes)
-
-
-def _read_streams(file: BinaryIO) -> tuple[tuple[Track, ...], bool, list[str]]:
-    with open_container(sniff.view(file), "mov") as container:
-        streams = container.streams.audio
-        misplaced = any(stream.index != place for place, stream in enumerate(streams))
-        problems = ["Mixxx needs the audio tracks to come before all others."] if misplaced else []
-        return tuple(map(_track, streams)), "iTunSMPB" in container.metadata, problems
 
 
 def _track(stream: AudioStream) -> Track:

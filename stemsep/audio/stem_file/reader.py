@@ -1,6 +1,7 @@
 """Reading the tracks of a Stem file, from any sample on."""
 
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -16,6 +17,7 @@ from stemsep.audio.decode.frames import to_block
 from stemsep.audio.stem_file.inspection import inspect_stem_file
 from stemsep.audio.stem_file.metadata import DEFAULT_LABELS, TRACKS, StemLabel, is_color
 from stemsep.audio.tags import Tags
+from stemsep.audio.unreadable import Unreadable, explained, open_file
 from stemsep.errors import BadInput
 from stemsep_models.model import Samples
 
@@ -41,29 +43,22 @@ class StemFile:
         left = self.frames - start
         if left <= 0:
             return
-        try:
-            with self.path.open("rb") as file, open_container(sniff.view(file), "mov") as container:
-                decoded = chain(_decode(container, track, start), blocks.silence(left))
+        with explained(self.path), open_file(self.path) as file:
+            with suppress(av.FFmpegError, EOFError), open_container(sniff.view(file), "mov") as mov:
+                decoded = chain(_decode(mov, track, start), blocks.silence(left))
                 for block in blocks.reblocked(decoded, _BLOCK_FRAMES):
                     yield block[:, :left]
                     if (left := left - block.shape[1]) <= 0:
                         return
-        except (av.FFmpegError, EOFError) as error:
             cause = f"its {TRACKS[track]} track cannot be decoded to the end"
-            raise BadInput(f"{self.path} is damaged or cut short: {cause}.") from error
-        except OSError as error:
-            raise BadInput(f"{self.path} cannot be read: {error.strerror or error}.") from error
+            raise Unreadable(f"is damaged or cut short: {cause}")
 
 
 def is_stem_file(path: Path) -> bool:
     """A quick look at the content. The name does not count."""
-    try:
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return sniff.container(file) == ("mov", 0) and mp4.has_stem_box(file)
-    except OSError:
-        return False
+    with suppress(OSError, Unreadable), open_file(path) as file:
+        return sniff.container(file) == ("mov", 0) and mp4.has_stem_box(file)
+    return False
 
 
 def open_stem_file(path: Path) -> StemFile:

@@ -6,29 +6,19 @@ from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
-from fractions import Fraction
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 import av
 import numpy as np
-from av.audio.stream import AudioStream
-from av.container import OutputContainer
 
 from stemsep.audio.blocks import BLOCK_FRAMES, reblocked, silence
 from stemsep.audio.containers.mp4 import STEM_PRIMING
-from stemsep.audio.encode import compress
-from stemsep.audio.encode.muxing import Muxer
-from stemsep.audio.stem_file import boxes
-from stemsep.audio.stem_file.metadata import (
-    DEFAULT_LABELS,
-    SAMPLE_RATE,
-    TRACKS,
-    StemLabel,
-    check_labels,
-    stem_json,
-)
+from stemsep.audio.encode.muxing import Encoder, Muxer
+from stemsep.audio.stem_file import boxes, metadata
+from stemsep.audio.stem_file.metadata import DEFAULT_LABELS, SAMPLE_RATE, TRACKS, StemLabel
 from stemsep.audio.tags import Tags
 from stemsep.audio.tags.writers import mp4_items
 from stemsep.errors import UsageError
@@ -40,11 +30,7 @@ AAC_BITRATE = 320_000
 AAC_OPTIONS = {"aac_coder": "fast", "aac_is": "0", "aac_pns": "0"}
 _AAC_PACKET_BYTES = AAC_BITRATE / 8 * 1024 / SAMPLE_RATE
 _OWN_PRIMING = {"aac": 1024, "alac": 0}
-_MUXER_OPTIONS = {
-    "use_editlist": "0",
-    "skip_iods": "0",
-    "movie_timescale": str(SAMPLE_RATE),
-}
+_MUXER_OPTIONS = {"use_editlist": "0", "skip_iods": "0", "movie_timescale": str(SAMPLE_RATE)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +44,7 @@ class StemFormat:
     def __post_init__(self) -> None:
         if self.codec not in _OWN_PRIMING:
             raise UsageError(f"A Stem file's codec must be aac or alac, not {self.codec!r}.")
-        check_labels(self.labels)
+        metadata.check_labels(self.labels)
 
 
 def write_stem_file(path: Path, tracks: Sequence[Iterable[Samples]], format: StemFormat) -> None:
@@ -75,14 +61,17 @@ def write_stem_file(path: Path, tracks: Sequence[Iterable[Samples]], format: Ste
     rounds: Iterable[Sequence[Samples]] = zip(*padded, strict=True)
     if format.codec == "alac":
         rounds = (_rounded_together(blocks, format.alac_bits) for blocks in rounds)
+    alac = partial(Encoder, codec="alac", rate=SAMPLE_RATE, bits=format.alac_bits)
     with path.open("w+b") as file:
         with Muxer(file, "ipod", **_MUXER_OPTIONS) as muxer:
-            encoders = [_Encoder(muxer.container, format, name) for name in names]
+            encoders = [(alac if format.codec == "alac" else _AacEncoder)(muxer) for _ in names]
+            for encoder, name in zip(encoders, names, strict=True):
+                encoder.stream.metadata["handler_name"] = name  # for other programs
             muxer.container.start_encoding()
             with closing(_encode_side_by_side(encoders, rounds)) as encoded:
                 for packets in encoded:
                     muxer.mux(packets)
-        manifest = stem_json(format.labels, linked=format.linked)
+        manifest = metadata.stem_json(format.labels, linked=format.linked)
         boxes.make_stem_file(file, manifest, mp4_items(format.tags))
 
 
@@ -96,32 +85,17 @@ def _rounded_together(blocks: Sequence[Samples], bits: int) -> list[Samples]:
     return rounded
 
 
-class _Encoder:
-    def __init__(self, container: OutputContainer, format: StemFormat, name: str) -> None:
-        stream = container.add_stream(format.codec, rate=SAMPLE_RATE, layout="stereo")
-        assert isinstance(stream, AudioStream)
-        stream.metadata["handler_name"] = name  # for programs that do not know the stem box
-        self._stream, self._position = stream, 0
+class _AacEncoder(Encoder):
+    def __init__(self, muxer: Muxer) -> None:
+        super().__init__(
+            muxer, "aac", SAMPLE_RATE, 0, b=str(AAC_BITRATE), flags="+bitexact", **AAC_OPTIONS
+        )
         self._unspent = 0.0  # bytes by which the track is below AAC_BITRATE so far
-        self._bits = format.alac_bits if format.codec == "alac" else None
-        if self._bits:
-            stream.codec_context.format = av.AudioFormat("s16p" if self._bits == 16 else "s32p")
-        else:
-            stream.codec_context.bit_rate = AAC_BITRATE
-            stream.codec_context.options = AAC_OPTIONS | {"flags": "+bitexact"}
 
-    def encode(self, block: Samples | None) -> list[av.Packet[AudioStream]]:
-        if block is None:
-            return self._stream.encode(None)
-        bits = self._bits
-        frame = compress.integer_frame(block, bits) if bits else compress.float_frame(block)
-        frame.sample_rate, frame.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
-        frame.pts = self._position
-        self._position += frame.samples
-        packets = self._stream.encode(frame)
-        return packets if bits else list(map(self._filled, packets))
+    def encode(self, block: Samples | None) -> list[av.Packet[Any]]:
+        return list(map(self._filled, super().encode(block)))
 
-    def _filled(self, packet: av.Packet[AudioStream]) -> av.Packet[AudioStream]:
+    def _filled(self, packet: av.Packet[Any]) -> av.Packet[Any]:
         """With fill elements up to the rate, as constant-rate encoders have. Decoders skip them."""
         self._unspent += _AAC_PACKET_BYTES - packet.size
         if (count := int(self._unspent - 15) // 8) < 14:  # bytes in each of eight elements
@@ -139,11 +113,11 @@ class _Encoder:
 
 
 def _encode_side_by_side(
-    encoders: list[_Encoder], rounds: Iterable[Sequence[Samples]]
-) -> Generator[list[av.Packet[AudioStream]], None, None]:
+    encoders: Sequence[Encoder], rounds: Iterable[Sequence[Samples]]
+) -> Generator[list[av.Packet[Any]], None, None]:
     """Each encoder has a thread, and one block in reserve. The packets come in a fixed order."""
     threads = [ThreadPoolExecutor(1, "stem-encoder") for _ in encoders]
-    running: list[Future[list[av.Packet[AudioStream]]]] = []
+    running: list[Future[list[av.Packet[Any]]]] = []
     try:
         for blocks in chain(rounds, [[None] * len(encoders)]):
             if len({block.shape for block in blocks if block is not None}) > 1:

@@ -12,12 +12,12 @@ import mutagen
 from mutagen import apev2, asf, flac, id3, mp4
 
 from stemsep.audio.containers import iff, sniff
+from stemsep.audio.unreadable import Unreadable, open_file
 from stemsep.system.text import decode_text
 
 FRONT_COVER = 3
 Item = tuple[str, str] | tuple[int, bytes]  # a name and its text, or ID3's type and a picture
 
-_MAX_CHUNK = 1 << 28
 _AIFF_TEXT = {b"NAME": "INAM", b"AUTH": "IART", b"ANNO": "ICMT"}
 # mutagen would empty a date that is not in ISO form.
 _FRAMES = id3.Frames | id3.Frames_2_2 | {"TDRC": type("TDRC", (id3.TextFrame,), {})}
@@ -28,7 +28,7 @@ _DAMAGED = (mutagen.MutagenError, OSError, ValueError, LookupError, EOFError, st
 def blocks(path: Path, lose: Callable[[str], None]) -> list[list[Item]]:
     """Each block of tags in the file, the most trusted first."""
     found: list[list[Item]] = []
-    with suppress(OSError), path.open("rb") if path.is_file() else io.BytesIO() as file:
+    with suppress(OSError, Unreadable), open_file(path) as file:
         for reader in _READERS.get(sniff.container(file)[0], (_ffmpeg,)):
             file.seek(0)
             found.append([])
@@ -75,8 +75,7 @@ def _id3v1(file: BinaryIO) -> Iterator[Item]:
 def _id3_chunks(file: BinaryIO) -> Iterator[Item]:
     for chunk in list(iff.chunks(file)):
         if chunk.name.lower() == b"id3 ":
-            file.seek(chunk.start)
-            yield from _id3(io.BytesIO(file.read(min(chunk.size, _MAX_CHUNK))))
+            yield from _id3(sniff.view(file, chunk.start))
 
 
 def _dsf(file: BinaryIO) -> Iterator[Item]:
@@ -101,13 +100,8 @@ def _text_chunks(file: BinaryIO) -> Iterator[Item]:
 
 
 def _vorbis(file: BinaryIO) -> Iterator[Item]:
-    from mutagen import oggflac, oggopus, oggspeex, oggtheora, oggvorbis
-
-    kinds = [oggvorbis.OggVorbis, oggopus.OggOpus, oggflac.OggFLAC]
-    kinds += [oggspeex.OggSpeex, oggtheora.OggTheora]
-    is_ogg = file.read(4) == b"OggS"
-    file.seek(0)
-    audio: Any = mutagen.File(file, options=kinds) if is_ogg else flac.FLAC(file)
+    # Without its name and any ID3 tag, which would mislead mutagen.
+    audio: Any = mutagen.File(sniff.view(file, sniff.container(file)[1]))
     yield from (texts := getattr(audio, "tags", None) or ())
     yield from ((picture.type, picture.data) for picture in getattr(audio, "pictures", ()))
     for name, text in texts:

@@ -16,6 +16,7 @@ _PADDING = 1024  # lets DJ software add its own tags without moving the audio
 _MP4_IMAGES = {"image/jpeg": mp4.MP4Cover.FORMAT_JPEG, "image/png": mp4.MP4Cover.FORMAT_PNG}
 _TAG_CHUNKS = (b"id3 ", b"ID3 ", b"NAME", b"AUTH", b"ANNO")
 _STEM_MARK = "TAUT"
+_TRAKTOR = "traktor@native-instruments.de"
 _UTF16 = id3.Encoding.UTF16
 
 
@@ -58,9 +59,7 @@ def _save_id3(file: BinaryIO, tags: Tags) -> None:
     for name, text in _texts(tags, "id3").items():
         kind, _, description = name.partition(":")
         if kind == "POPM":
-            block.add(
-                frames[kind](email="traktor@native-instruments.de", rating=int(text), count=0)
-            )
+            block.add(frames[kind](email=_TRAKTOR, rating=int(text), count=0))
         else:
             block.add(frames[kind](encoding=_UTF16, text=text, desc=description, lang="eng"))
     if tags.cover:

@@ -27,7 +27,8 @@ def _located(entry: str, folder: Path, speller: Speller) -> Path | str:
     elif re.match(r"[A-Za-z][-+A-Za-z0-9]+://", entry):
         return entry
     slashed = entry.replace("\\", "/")
-    for spelling in (entry, slashed, unquote(slashed), os.path.expanduser(slashed)):  # noqa: PTH111
+    in_utf8 = os.fsdecode(slashed.encode(errors="replace"))  # differs only in an old locale
+    for spelling in (entry, slashed, unquote(slashed), in_utf8, os.path.expanduser(slashed)):  # noqa: PTH111
         if os.path.lexists(path := speller.on_disk(folder / spelling)):
             return path
     return Path(entry) if re.match(r"[A-Za-z]:/", slashed) else folder / slashed
