@@ -21,7 +21,8 @@ class Cpu:
         return True
 
     def open(self, opening: Opening) -> Runner:
-        plan = tuning.cpu_plan(min(self.jobs, MAX_WIDTH))
+        operations = max(network.operations for network in opening.networks)
+        plan = tuning.cpu_plan(min(self.jobs, MAX_WIDTH), operations)
         variant = Variant("cpu", "int8" if self.precision == "int8" else "fp32")
         launch = Launch("cpu", lanes=plan.lanes, slots=min(plan.slots, MAX_WIDTH))
         graphs = [(network, variant) for network in opening.networks]

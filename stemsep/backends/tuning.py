@@ -9,6 +9,9 @@ from stemsep.system.processes import usable_cores
 
 CORES_PER_LANE = 4  # one segment keeps about this many busy
 MAX_LANES = 8
+# A RoFormer's large products keep more cores busy, and its weights leave less room for lanes.
+HEAVY_SEGMENT = 1e12  # operations
+HEAVY_LANES = 2
 LANE_MEMORY = 400 * 2**20  # one segment's activations and its slot
 GPU_SLOTS = 4  # one in the network, one queued, and one in each transform
 
@@ -20,10 +23,11 @@ class CpuPlan:
     slots: int  # segments on their way at once
 
 
-def cpu_plan(jobs: int) -> CpuPlan:
+def cpu_plan(jobs: int, operations: float) -> CpuPlan:
     cores = usable_cores()
     room = psutil.virtual_memory().available // LANE_MEMORY
-    lanes = jobs or max(1, min(cores // CORES_PER_LANE, MAX_LANES, room))
+    most = MAX_LANES if operations < HEAVY_SEGMENT else HEAVY_LANES
+    lanes = jobs or max(1, min(cores // CORES_PER_LANE, most, room))
     return CpuPlan(lanes, max(1, cores // lanes), slots=lanes + 1)
 
 

@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from stemsep.backends.chain import MAX_WIDTH, Chain
+from stemsep.engine.long_waits import LongWaits
 from stemsep.engine.mix import Mix
 from stemsep.engine.models import Models, model_errors, takes_remainder
 from stemsep.engine.ordered import in_order
@@ -43,6 +44,7 @@ class Engine:
     def __init__(self, runtime: Runtime, notify: Callable[[str], None]) -> None:
         self.chain = Chain(runtime, notify)
         self.models = Models(runtime.repo)
+        self._long_waits = LongWaits(self.chain, notify)
         # Tracks take the network in turn. The next one starts while the last one drains.
         self._turn = Lock()
 
@@ -65,6 +67,7 @@ class Engine:
         with ThreadPoolExecutor(MAX_WIDTH + 1, "segment") as pool, ExitStack() as on_exit:
             run = _Run(self.chain, self._turn, request, track, pool, on_exit)
             on_exit.callback(run.stop.set)
+            pool.submit(self._long_waits.announce, model, track, run.stop)
             blocks = resample(mix.blocks(), mix.sample_rate, model.sample_rate, frames)
             blocks = run.stages(model.stages, blocks)
             blocks = resample(blocks, model.sample_rate, mix.sample_rate, mix.frames)

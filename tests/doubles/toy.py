@@ -17,6 +17,7 @@ class Toy:
     stems = ("drums", "bass", "other", "vocals")
     sample_rate = 44100
     segment_length = LENGTH
+    operations = 8 * LENGTH
 
     @property
     def weights_hash(self):
