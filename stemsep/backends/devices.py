@@ -13,7 +13,7 @@ from stemsep.settings.options import Runtime
 
 def parse_device(device: str) -> tuple[str, int | None]:
     """Its name, and the GPU's number if it has one."""
-    pattern = r"(auto|webgpu|cpu|mps)|(migraphx|rocm|cuda)(?::([0-9]{1,4}))?"
+    pattern = r"(webgpu|cpu|mps)|(auto|migraphx|rocm|cuda)(?::([0-9]{1,4}))?"
     found = re.fullmatch(pattern, device.strip().lower())
     if found is None:
         raise UsageError(

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -94,6 +94,7 @@ def bench(
 ) -> None:
     """Time each back end, as a table to paste into a bug report. It waits for a compile."""
     from stemsep.backends import hardware
+    from stemsep.backends.device_lists import split_devices
     from stemsep.backends.diagnostics.bench import measure
     from stemsep.cli.amd import load_model, waiting
     from stemsep.engine.models import model_errors
@@ -106,7 +107,8 @@ def bench(
         def compiling(gpu: str, stage: str) -> None:
             show(f"Compiling for {gpu}: {stage}")
 
-        timings = list(measure(model.networks[0], runtime, runs, compiling))
+        devices = [replace(runtime, device=each) for each in split_devices(runtime.device)]
+        timings = [t for each in devices for t in measure(model.networks[0], each, runs, compiling)]
     rocm = hardware.rocm_version()
     seconds = model.segment_length / model.sample_rate
     rows = [COLUMNS, *(_row(each) for each in timings if not each.error)]

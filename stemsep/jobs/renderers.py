@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from stemsep.backends.device_lists import split_devices
+from stemsep.backends.device_lists import has_lost_its_card, split_devices
 from stemsep.engine.engine import Engine
 from stemsep.errors import BackendUnavailable
 from stemsep.jobs.job import Job, Rendered, RenderTask
@@ -89,16 +89,26 @@ class Renderers:
     ) -> Rendered:
         while True:
             try:
-                return render(task, paths, slot.engine, watcher)
+                rendered = render(task, paths, slot.engine, watcher)
             except BackendUnavailable as error:
-                with self._dropping:
-                    if self.engines == [slot.engine]:
-                        raise
-                    if slot.engine in self.engines:
-                        self.engines = [each for each in self.engines if each is not slot.engine]
-                        device = self._devices[slot.engine]
-                        self._notify(f"{device} leaves its tracks to the other devices. {error}")
-                    slot.engine, slot.stage = self.engines[0], None
+                if not self._drop(slot.engine, str(error)):
+                    raise
+                slot.engine, slot.stage = self.engines[0], None
+                continue
+            if has_lost_its_card(self._devices[slot.engine], slot.engine.chain.status):
+                self._drop(slot.engine, "It has fallen back to a slower back end.")
+            return rendered
+
+    def _drop(self, engine: Engine, reason: str) -> bool:
+        """False if it is the last one, which stays."""
+        with self._dropping:
+            if self.engines == [engine]:
+                return False
+            if engine in self.engines:
+                self.engines = [each for each in self.engines if each is not engine]
+                device = self._devices[engine].replace("auto:", "GPU ")
+                self._notify(f"{device} leaves its tracks to the other devices. {reason}")
+            return True
 
     def _load(self, slots: Sequence[Slot], engine: Engine) -> tuple[bool, int]:
         """Whether a track waits for its network, which only one may, and how many it has."""

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import onnx
 import pytest
@@ -11,6 +12,7 @@ from stemsep.backends.amd import recipes, store
 from stemsep.backends.amd.recipes import CompilePlan
 from stemsep.backends.amd.store import FailedCompile, ProgramKey
 from stemsep.backends.failures import Failure
+from stemsep.backends.hardware import Gpu
 from stemsep.backends.limits import Limit
 from stemsep.errors import BackendUnavailable, Cancelled
 from stemsep_models import load_model
@@ -18,6 +20,7 @@ from tests.backends.test_compile import RESHAPES, compile_toy, tried
 from tests.backends.test_doctor import finding
 from tests.doubles.machine import RADEON, until
 
+FACTS = ("weights_hash", "graph_version", "segment_length")
 MIXED, PLAIN = "mixed precision", "mixed precision, without fused attention"
 
 
@@ -99,6 +102,17 @@ def test_rocm_falls_from_the_whole_graph_to_the_bare_one(radeon, chain):
         assert gpu.separate() == "rocm"
     sessions = [(each["graph"], each["precision"]) for each in radeon.events("session", "rocm")]
     assert sessions == [("whole", "mixed"), ("whole", "fp32"), ("bare", "mixed")]
+
+
+def test_an_architecture_with_one_graph_is_not_compiled_twice(tiny_repo, tmp_path):
+    (network,) = load_model("htdemucs", tmp_path, tiny_repo).networks
+    whole = network.graph(recipes.variants("auto")[0])
+    one_form = SimpleNamespace(**{name: getattr(network, name) for name in FACTS})
+    one_form.graph = lambda variant: whole
+    target = SimpleNamespace(gfx="gfx1201", rocm="7.2.1", build="1.23.2", gpu=Gpu("", "AMD"))
+    for each, graphs in [(network, {"whole", "bare"}), (one_form, {"whole"})]:
+        keys = CompilePlan.of(target, each, "auto", None).all_keys()
+        assert {key.variant.graph for key in keys} == graphs
 
 
 def test_no_graph_has_a_transposed_convolution_which_gfx12_gets_wrong(tiny_repo, tmp_path):

@@ -4,26 +4,53 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from stemsep.backends.amd import store
-from stemsep.backends.diagnostics.gpus import usable_gpus
+from stemsep.backends.amd import background, store
+from stemsep.backends.device_lists import split_devices
 from stemsep.errors import BackendUnavailable
 from tests.backends.test_compile import compile_toy
-from tests.doubles.machine import RADEON, RYZEN, until
+from tests.doubles.machine import RYZEN, until
+from tests.support.command import stemsep
+from tests.support.tracks import track
 
 
-def test_only_cards_with_a_runtime_are_listed(machine):
-    assert usable_gpus() == []
-    for card in (RYZEN, RADEON, RADEON):
-        machine.add_gpu(card)
+def test_all_is_every_discrete_card_that_a_runtime_can_use(machine):
+    machine.add_gpu(RYZEN)
+    machine.add_gpu()
     machine.add_nvidia("NVIDIA GeForce GTX 1080", capability="6.1")
     machine.add_nvidia()
-    assert usable_gpus() == ["webgpu"]
+    assert split_devices("all") == ["auto"]
     machine.install("cuda")
-    assert usable_gpus() == ["cuda:1"]
-    machine.install("rocm-only")
-    assert usable_gpus() == ["rocm:1", "rocm:2", "cuda:1"]
-    machine.install("1.23")
-    assert usable_gpus() == ["migraphx:1", "migraphx:2", "cuda:1"]
+    assert split_devices("ALL") == ["auto:1", "cuda:1"]
+
+
+@pytest.fixture
+def two_radeons(radeon, tmp_path, monkeypatch):
+    radeon.add_gpu()
+    monkeypatch.chdir(tmp_path)
+    for number in range(6):
+        track(f"music/{number}.wav", seed=number)
+    return radeon
+
+
+def test_all_cards_start_before_their_one_compile_and_a_failing_one_is_left_out(two_radeons):
+    two_radeons.fault("compile", "block")
+    first = stemsep("music/0.wav", "music/1.wav", "-d", "all", "-o", "first", "--json")
+    assert [each["backends"] for each in first.results] == [["webgpu"]] * 2
+    two_radeons.release()
+    until(lambda: not background.running())
+    (compiled,) = two_radeons.events("compile")
+
+    faulty = 1 - compiled["gpu"]
+    two_radeons.fault("run", "SIGABRT", gpu=faulty)
+    later = stemsep("music", "-d", "all", "--json")
+    assert later.status == 0 and f"GPU {faulty} leaves its tracks to the other" in later.err
+    backends = [each["backends"] for each in later.results]
+    assert len(backends) == 6 and backends.count(["migraphx"]) >= 3
+
+    named = stemsep("music", "-d", "migraphx:0,migraphx:1", "-o", "named", "--json")
+    assert f"migraphx:{faulty} leaves its tracks to the other devices" in named.err
+    assert [each["backends"] for each in named.results] == [["migraphx"]] * 6
+    assert len(two_radeons.events("compile")) == 1
 
 
 def test_two_cards_of_one_kind_share_one_compile(radeon, chain):

@@ -28,13 +28,14 @@ class Toy:
         return np.arange(self.seed, self.seed + 4, dtype=np.float32).reshape(4, 1, 1)
 
     def graph(self, variant):
-        return ToyGraph(self, cache_dir() / "graphs" / f"{self.seed}-{variant.name}")
+        return ToyGraph(self, cache_dir() / "graphs" / f"{self.seed}-{variant.name}", variant)
 
 
 class ToyGraph:
-    def __init__(self, network, folder):
+    def __init__(self, network, folder, variant):
         self.network, self.folder = network, Path(folder)
-        self.input_shapes = {"wave": (1, 2, LENGTH)}
+        self.input = "spec" if variant.is_bare else "wave"
+        self.input_shapes = {self.input: (1, 2, LENGTH)}
         self.output_shapes = {"stems": (4, 2, LENGTH)}
 
     def file(self, cancel=None):
@@ -47,7 +48,7 @@ class ToyGraph:
         return path
 
     def encode(self, segment, inputs):
-        inputs["wave"][0] = segment
+        inputs[self.input][0] = segment
         return lambda outputs: outputs["stems"].copy()
 
     def _build(self):
@@ -58,7 +59,7 @@ class ToyGraph:
             for name, shape in (self.input_shapes | self.output_shapes).items()
         ]
         gains = numpy_helper.from_array(self.network.gains, "gains")
-        node = helper.make_node("Mul", ["wave", "gains"], ["stems"])
+        node = helper.make_node("Mul", [self.input, "gains"], ["stems"])
         graph = helper.make_graph([node], "toy", *ends, [gains])
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 

@@ -27,17 +27,24 @@ ROCM_PROVIDER = {"provider": "ROCm"}  # stands for the switches in that back end
 UNKEYED = ("TRACE", "TIME_PASSES", "TUNE_LIMIT", "COMPILE_PARALLEL", "PROBLEM_CACHE", "BENCHMARK")
 
 
-def variants(wanted: Precision) -> list[Variant]:
+def variants(wanted: Precision, with_bare: bool = True) -> list[Variant]:
     """Best first. The bare graph's work on the host costs more than fp32 does on the card."""
     precisions: list[Literal["fp32", "mixed"]]
     precisions = [wanted] if wanted == "fp32" or wanted == "mixed" else ["mixed", "fp32"]
-    return [Variant("portable", each, graph) for graph in ("whole", "bare") for each in precisions]
+    whole = [Variant("portable", each, "whole") for each in precisions]
+    return whole + [replace(each, graph="bare") for each in whole if with_bare]
+
+
+def has_bare_graph(network: Network) -> bool:
+    whole, bare = (network.graph(each).input_shapes for each in variants("fp32"))
+    return whole != bare
 
 
 def key_for(
     target: Target, network: Network, variant: Variant, switches: dict[str, str]
 ) -> ProgramKey:
     graph = f"v{network.graph_version}, {network.segment_length} samples"
+    graph += "" if has_bare_graph(network) else store.ONE_FORM
     key = ProgramKey(
         network.weights_hash, graph, "fp32", target.gfx, target.rocm, target.build, switches
     )
@@ -68,7 +75,7 @@ class CompilePlan:
     def all_keys(self) -> list[ProgramKey]:
         return [
             self._key(variant, recipe)
-            for variant in variants(self.precision)
+            for variant in variants(self.precision, self.example.has_bare_graph)
             for recipe in self._recipes(variant)
         ]
 
@@ -96,7 +103,7 @@ class CompilePlan:
 
     def _attempts(self) -> Iterator[tuple[ProgramKey, FailedCompile | None]]:
         """In order, less those that the way in which the one before failed makes pointless."""
-        choices = variants(self.precision)
+        choices = variants(self.precision, self.example.has_bare_graph)
         for variant in choices:
             wrong = too_long = False
             for recipe in self._recipes(variant):

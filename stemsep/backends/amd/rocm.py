@@ -24,7 +24,8 @@ class Rocm:
 
     def open(self, opening: Opening) -> Runner:
         target, worker = runtimes.find(self.name, self.number, opening.scope)
-        *hopes, last = recipes.variants(self.precision)
+        with_bare = any(map(recipes.has_bare_graph, opening.networks))
+        *hopes, last = recipes.variants(self.precision, with_bare)
         for variant in hopes:
             key = recipes.key_for(target, opening.networks[0], variant, recipes.ROCM_PROVIDER)
             if store.find_failure(key, target.gpu.node) is None:

@@ -21,6 +21,7 @@ from stemsep_models.model import Variant
 
 FORMAT = 1  # part of the folder's name, so that releases leave each other's entries alone
 MANIFEST = "manifest.json"
+ONE_FORM = ", one form"  # ends `graph` for an architecture that writes only the whole graph
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class ProgramKey:
 
     @property
     def variant(self) -> Variant:
-        whole = self.graph.endswith(", whole")
+        whole = self.graph.endswith((", whole", ONE_FORM))
         return Variant("portable", self.precision, "whole" if whole else "bare")
 
     @property
@@ -47,10 +48,16 @@ class ProgramKey:
         """The first release had one graph, which is no longer written, so its keys name no form."""
         return self.graph.endswith(" samples")
 
+    @property
+    def has_bare_graph(self) -> bool:
+        return not self.graph.endswith(ONE_FORM)
+
     def for_variant(self, variant: Variant) -> "ProgramKey":
         graph = f"{self.graph.removesuffix(f', {self.variant.graph}')}, {variant.graph}"
         precision: Literal["fp32", "mixed"] = "mixed" if variant.precision == "mixed" else "fp32"
-        return replace(self, graph=graph, precision=precision)
+        return replace(
+            self, graph=graph if self.has_bare_graph else self.graph, precision=precision
+        )
 
 
 @dataclass(frozen=True)
