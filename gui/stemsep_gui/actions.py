@@ -14,9 +14,13 @@ Standard = QKeySequence.StandardKey
 class Actions:
     def __init__(self, window: QMainWindow) -> None:
         self._window = window
+        self._menus: dict[str, QMenu] = {}
         self._file_menu(self._menu("&File"))
         self._queue_menu(self._menu("&Queue"))
         self.deck = DeckActions(self._menu)
+        self._menus["&View"].addSeparator()
+        self.queue_only = add_action(self._menus["&View"], "&Queue Only", "Ctrl+B")
+        self.queue_only.setCheckable(True)
         self.about = add_action(self._menu("&Help"), "&About stemsep")
         self.about.setMenuRole(QAction.MenuRole.AboutRole)
 
@@ -67,7 +71,7 @@ class Actions:
         self.find = add_action(menu, "&Find", Standard.Find)
 
     def _menu(self, title: str) -> QMenu:
-        menu = QMenu(title, self._window)
+        self._menus[title] = menu = QMenu(title, self._window)
         if bar := self._window.menuBar():
             bar.addMenu(menu)
         return menu

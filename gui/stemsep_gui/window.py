@@ -18,7 +18,6 @@ from stemsep_gui.deck.deck import Deck
 from stemsep_gui.dialogs.common import Question
 from stemsep_gui.dialogs.gpu import GpuPanel
 from stemsep_gui.dialogs.library import LibraryDialog, is_for_the_dialog
-from stemsep_gui.dialogs.settings import SettingsDialog
 from stemsep_gui.frame.download import DownloadBanner
 from stemsep_gui.frame.notice import Notice
 from stemsep_gui.frame.statusbar import StatusBar
@@ -187,16 +186,15 @@ class Window(QMainWindow):
         actions.open_files.triggered.connect(self._choose_files)
         actions.open_folder.triggered.connect(self._choose_folder)
         actions.open_library.triggered.connect(lambda: LibraryDialog(self, workspace).present())
-        actions.settings.triggered.connect(
-            lambda: SettingsDialog(self, workspace.preferences).present()
-        )
+        actions.settings.triggered.connect(self._show_settings)
         actions.gpu.triggered.connect(self.gpu.reopen)
         actions.about.triggered.connect(
             lambda: Question(self, f"stemsep {version('stemsep')}", ABOUT, "Close", "").present()
         )
+        actions.queue_only.toggled.connect(self.deck.setHidden)
         actions.quit.triggered.connect(self.close)
         self.queue.selection_changed.connect(self._follow_selection)
-        self.queue.activated.connect(lambda: self.deck.player.set_playing(True))
+        self.queue.activated.connect(self.deck.play)
         self.toolbar.search.returnPressed.connect(self.queue.setFocus)
         self.toolbar.escape.activated.connect(self.queue.setFocus)
         workspace.model.edited.connect(self._show_page)
@@ -232,6 +230,11 @@ class Window(QMainWindow):
         self.toolbar.search.clear()
         if not self.deck.player.playing:
             self.queue.select(tracks[:1], tracks[0])
+
+    def _show_settings(self) -> None:
+        from stemsep_gui.dialogs.settings import SettingsDialog  # the window's start need not wait
+
+        SettingsDialog(self, self.workspace.preferences).present()
 
     def _choose_files(self) -> None:
         suffixes = sorted({*AUDIO_SUFFIXES, *PLAYLIST_SUFFIXES, *programs.SUFFIXES})

@@ -15,7 +15,7 @@ from stemsep_gui.queue import saved
 from stemsep_gui.queue.covers import Covers
 from stemsep_gui.queue.intake import Intake
 from stemsep_gui.queue.model import QueueModel
-from stemsep_gui.queue.playlists import Playlists, Request
+from stemsep_gui.queue.playlists import Playlists
 from stemsep_gui.queue.track import State, Track
 from stemsep_gui.queue.work.analyzer import Analyzer
 from stemsep_gui.queue.work.engine_loader import EngineLoader
@@ -80,7 +80,7 @@ class Workspace(QObject):
     def _restore(self, last: saved.Saved) -> None:
         # Nobody wants the fans to start because they opened a window.
         self.runner.set_paused(any(track.state == State.WAITING for track in last.tracks))
-        self.playlists.requests = [Request(**each) for each in last.playlists]
+        self.playlists.requests = last.playlists
         self.model.append(last.tracks)
         self._may_save = True
         if last.damaged:

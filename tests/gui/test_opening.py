@@ -6,7 +6,7 @@ from PyQt6.QtCore import QEvent
 
 from stemsep.audio.tags import Tags, write_tags
 from stemsep.system.log import log_path
-from stemsep_gui.queue.saved import queue_path
+from stemsep_gui.queue.saved import queue_path, read_queue
 from stemsep_gui.window import Window
 
 
@@ -63,3 +63,21 @@ def test_what_is_passed_over_is_said_and_details_name_the_log(start, song, pass_
     assert "Passed over 1" in user.window.notice.text.text()
     user.press("Ctrl+I")
     assert str(log_path()) in user.dialog().log.text()
+
+
+def test_the_first_releases_playlists_are_read_and_a_damaged_one_costs_no_row(song):
+    store_first_releases_row(song())
+    rows = queue_path().read_text().splitlines()[1]
+    request = {"collection": "/c.nml", "playlists": [["Gigs", "Friday"]], "folder": "/o"}
+    request |= {
+        "seen_as": "E:\\Stems",
+        "maps": [["D:", "/m"]],
+        "sources": ["/m/a"],
+        "tried_with": 1,
+    }
+    queue_path().write_text(f"{json.dumps({'version': 1, 'playlists': [request]})}\n{rows}")
+    assert vars(read_queue().playlists[0]).items() >= request.items()
+
+    queue_path().write_text(f'{{"version": 1, "playlists": [{{"folder": 1}}]}}\n{rows}')
+    saved = read_queue()
+    assert (len(saved.tracks), saved.playlists, saved.damaged) == (1, [], 1)

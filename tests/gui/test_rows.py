@@ -117,6 +117,7 @@ def test_a_search_has_a_count_and_follows_the_rows_as_they_change(user):
     model.refresh(user.tracks[3])
     assert letters(model.shown) == "d"
     toolbar.search.clear()
+    assert letters(user.window.queue.selected) == "d"
     assert toolbar.count.text() == ""
 
 

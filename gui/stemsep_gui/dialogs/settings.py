@@ -21,7 +21,7 @@ QUALITIES = {
     "fast": "Fast: a little rougher",
     "balanced": "Balanced",
     "best": "Best: a little cleaner, three times as slow",
-    "studio": "Studio: the cleanest vocals; wants a GPU",
+    "studio": "Studio: the cleanest vocals; about 15 times as slow, so it wants a GPU",
 }
 _AMD = {"migraphx": "AMD GPU, through MIGraphX", "rocm": "AMD GPU, through ROCm"}
 DEVICES = {

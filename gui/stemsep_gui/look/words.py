@@ -7,6 +7,10 @@ from stemsep.backends.backend import TITLES
 BACKENDS = TITLES | {"cpu": "CPU"}
 _REMEDIES = {
     "replace it with --force": "choose Replace Files in the Queue menu",
+    "unless you use --force": "unless you choose Replace Files",
+    "or model, such as --preset studio": "or model, such as the Studio quality",
+    "try it without --cluster": "try it without the cluster",
+    "; choose that with -o": "",
     "run the same command again to go on": "retry",
     "name it with --repo": "use that folder",
     "check --repo and STEMSEP_MODEL_DIR": "choose another",

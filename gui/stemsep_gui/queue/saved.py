@@ -19,6 +19,7 @@ from stemsep.system.paths import data_dir
 from stemsep_gui.background import Problem
 from stemsep_gui.preferences import with_tuples
 from stemsep_gui.queue.about import About
+from stemsep_gui.queue.playlists import Request
 from stemsep_gui.queue.track import DeckState, State, Track
 
 VERSION = 1
@@ -31,7 +32,7 @@ class NewerQueue(StemsepError):
 @dataclass
 class Saved:
     tracks: list[Track] = field(default_factory=list)
-    playlists: list[dict[str, Any]] = field(default_factory=list)  # Traktor's, still to be written
+    playlists: list[Request] = field(default_factory=list)  # still to be written
     damaged: int = 0  # lines that could not be read
 
 
@@ -50,7 +51,7 @@ def read_queue() -> Saved:
                         "update stemsep. Until then, changes to the queue are not saved."
                     )
                 case {"playlists": playlists}:
-                    saved.playlists = playlists
+                    saved.playlists = [Request(**each) for each in playlists]
                 case record:
                     saved.tracks.append(_track(record))
         except (ValueError, KeyError, TypeError, AttributeError):

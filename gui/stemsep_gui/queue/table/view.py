@@ -133,7 +133,9 @@ class QueueView(QTableView):
         return sorted({row for span in spans for row in range(span.top(), span.bottom() + 1)})
 
     def _remember(self) -> None:
-        self._before_reset = self.selected, self.current
+        """A row that a half-typed search has hidden is selected again when it comes back."""
+        if self.current or self._selection.hasSelection():
+            self._before_reset = self.selected, self.current
         self._scrolled = self.verticalOffset()
 
     def _restore(self) -> None:
