@@ -46,7 +46,7 @@ def test_the_window_and_every_dialog_fit(screen, start, stem_file, pass_through,
 
     for present in (
         menus.settings.trigger,
-        menus.open_traktor.trigger,
+        menus.open_library.trigger,
         menus.about.trigger,
         Details(window, "Long", Problem(long, long)).present,
         Question(window, "Long", long, "Yes").present,
