@@ -1,5 +1,6 @@
 """Puts a job's files in place and records them, without losing a file that has to stay."""
 
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from threading import Event
@@ -7,7 +8,7 @@ from threading import Event
 from stemsep.jobs.job import Job, Rendered, Result
 from stemsep.jobs.resume import ExistingFiles, recipes
 from stemsep.store.fingerprint import Fingerprint, fingerprint_source, stamp
-from stemsep.store.records import Record, open_records
+from stemsep.store.records import Record, Records, open_records
 from stemsep.system.disks import require_writable, write_errors
 from stemsep.system.staging import claimed, staged
 
@@ -20,7 +21,7 @@ def publish(job: Job, render: Render, cancel: Event | None) -> Result:
     if not job.names:
         return _done(job, render(fingerprint_source(job.source, cancel), {}))
     with write_errors(job.folder), claimed(job.outputs.values(), cancel), open_records() as records:
-        source = fingerprint_source(job.source, cancel)
+        source = _kept_source(job, records) or fingerprint_source(job.source, cancel)
         existing = ExistingFiles(job, records, cancel, source)
         if not job.force and (finished := existing.finished(read=True)):
             records.add(existing.refreshed(finished))
@@ -37,6 +38,12 @@ def publish(job: Job, render: Render, cancel: Event | None) -> Result:
             records.add(written)
         records.forget_replaced(written)
     return _done(job, rendered)
+
+
+def _kept_source(job: Job, records: Records) -> Fingerprint | None:
+    """Stems that are kept can be exported after their source was renamed or deleted."""
+    is_gone = job.keep_stems and not stamp(job.source)
+    return records.last_source(os.path.realpath(job.source)) if is_gone else None
 
 
 def _done(job: Job, rendered: Rendered) -> Result:

@@ -83,6 +83,11 @@ class Records:
     def has_source(self, real_path: str) -> bool:
         return bool(self._run("SELECT 1 FROM outputs WHERE source = ? LIMIT 1", [_key(real_path)]))
 
+    def last_source(self, real_path: str) -> Fingerprint | None:
+        """The source that was at this path when files were last made of it."""
+        found = (record.source for _, record in self._select("WHERE source = ?", [_key(real_path)]))
+        return next((source for source in found if source.audio), None)
+
     def add(self, records: Iterable[Record]) -> None:
         """Durably, and beside what is known of the files that these will replace."""
         self._run(_INSERT, *map(_row, records))

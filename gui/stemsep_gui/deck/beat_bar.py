@@ -1,6 +1,6 @@
 """The line of loop and grid controls between the header and the lanes."""
 
-from PyQt6.QtWidgets import QFrame
+from PyQt6.QtWidgets import QFrame, QSizePolicy
 
 from stemsep.dj.marks import BEATS_PER_BAR
 from stemsep.jobs.listening.bars import Span, beats_in_words
@@ -45,6 +45,7 @@ class BeatBar(QFrame):
         )
         tempos = _group(
             self.tempo,
+            3,
             caption("BPM"),
             4,
             action_button(actions.halve_tempo, "", HALF),
@@ -85,7 +86,9 @@ class BeatBar(QFrame):
 
 
 def _group(*items: Button | NumberField | QFrame | int) -> QFrame:
-    return frame(row(*items, spacing=0, margins=(1, 1)), "group")
+    group = frame(row(*items, spacing=0, margins=(1, 1)), "group")
+    group.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+    return group
 
 
 def _origin(track: Track) -> str:

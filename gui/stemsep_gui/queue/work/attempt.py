@@ -1,14 +1,17 @@
 """One try at a row, on a thread of its own, and the ways in which it can end."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from stemsep.errors import StemsepError, WouldReplace
+from stemsep.audio.tags import read_tags
+from stemsep.errors import BadInput, StemsepError, WouldReplace
 from stemsep.jobs.inputs import tracks as inputs
 from stemsep.jobs.job import Job, Result
 from stemsep.jobs.resume import ExistingFiles
 from stemsep.jobs.scheduler import Scheduler, Slot
 from stemsep.progress import Progress, Watcher
 from stemsep.settings.file import Settings
+from stemsep.store.fingerprint import stamp
 from stemsep.store.records import open_records
 from stemsep_gui.queue.track import Consent
 from stemsep_gui.queue.work.folders import GoneFolder, gone_output_folder, gone_source_folder
@@ -21,7 +24,11 @@ class Kept:
     files: Result | None  # those, if they are all that the row was to make
 
 
-Outcome = Result | Kept | GoneFolder
+class GoneSource:
+    """Nothing was written, since the track's files cannot be made without it."""
+
+
+Outcome = Result | Kept | GoneFolder | GoneSource
 
 
 @dataclass
@@ -31,6 +38,10 @@ class Attempt:
     consent: Consent
     analyze: bool
     expects_output_folder: bool  # it was there earlier, so it must not be made again
+    earlier_file: Path | None = (
+        None  # made of the track; it has the tags, should the source be gone
+    )
+    title: str = ""
 
     def run(self, scheduler: Scheduler, slot: Slot, watcher: Watcher) -> Outcome:
         """Raises StemsepError or Cancelled."""
@@ -41,7 +52,12 @@ class Attempt:
                 self.expects_output_folder = True
             watcher.report(progress.stage, progress.done, progress.total)
 
-        gone = self._gone_folder()
+        earlier = None if stamp(self.track.path) else self.earlier_file
+        if earlier:
+            tags = replace(read_tags(earlier), title=self.title)
+            bpm = self.track.known_tags.bpm or tags.bpm
+            self.track = replace(self.track, known_tags=replace(tags, bpm=bpm))
+        gone = self._gone_folder(needs_source=not earlier)
         try:
             return scheduler.run_track(
                 slot,
@@ -57,14 +73,17 @@ class Attempt:
             )
         except WouldReplace:
             return Kept(_finished_files(slot.job, watcher) if slot.job else None)
-        except (StemsepError, OSError):
-            if gone := gone or self._gone_folder():
+        except (StemsepError, OSError) as error:
+            lacks_source = not earlier or isinstance(error, BadInput)
+            if gone := gone or self._gone_folder(lacks_source):
                 return gone
+            if earlier and lacks_source:
+                return GoneSource()
             raise
 
-    def _gone_folder(self) -> GoneFolder | None:
+    def _gone_folder(self, needs_source: bool) -> GoneFolder | None:
         output = gone_output_folder(self.settings.out) if self.expects_output_folder else None
-        return gone_source_folder(self.track.path) or output
+        return (gone_source_folder(self.track.path) if needs_source else None) or output
 
 
 def _finished_files(job: Job, watcher: Watcher) -> Result | None:

@@ -25,19 +25,20 @@ from stemsep_gui.preferences import Preferences, kind_of, quality_of
 from stemsep_gui.queue.model import QueueModel
 from stemsep_gui.queue.track import Consent, State, Track
 from stemsep_gui.queue.work.analyzer import gains_by_analysis
-from stemsep_gui.queue.work.attempt import Attempt, Kept, Outcome
+from stemsep_gui.queue.work.attempt import Attempt, GoneSource, Kept, Outcome
 from stemsep_gui.queue.work.engine_loader import EngineLoader
 from stemsep_gui.queue.work.folders import GoneFolder
 from stemsep_gui.queue.work.speed import SpeedMeter
 from stemsep_gui.signals import Signal
 
 KEPT = "Files made with other settings were kept; Replace Files makes them again."
+NO_SOURCE = "{} is gone, and these stems are not in the cache, so nothing new was written."
 
 
 class Runner(QObject):
     changed = Signal()
     settled = Signal(Track)  # done or failed
-    warned = Signal(Problem)  # that the waiting tracks will not fit
+    warned = Signal(Problem)  # such as that the waiting tracks will not fit
     halted = Signal(Problem)  # by something that every later track would meet too
     lost_folder = Signal(GoneFolder)  # likewise
     kept_files = Signal(Track)  # which it would have had to replace
@@ -141,7 +142,13 @@ class Runner(QObject):
         found = inputs.Track(track.source, track.subfolder, known_tags=tags)
         settings = self._preferences.for_track(track)
         attempt = Attempt(
-            found, settings, track.consent, gains_by_analysis(track), self._was_made(settings.out)
+            found,
+            settings,
+            track.consent,
+            gains_by_analysis(track),
+            self._was_made(settings.out),
+            track.output,
+            track.title,
         )
         if track not in self._checked:
             self._check_disks(scheduler, settings)
@@ -222,6 +229,9 @@ class Runner(QObject):
         if isinstance(outcome, Kept):
             _keep_files(track, outcome, kind_of(attempt.settings))
             self.kept_files.emit(track)
+        elif isinstance(outcome, GoneSource):
+            track.state, track.warnings = State.DONE, [NO_SOURCE.format(track.source)]
+            self.warned.emit(Problem(track.warnings[0]))
         else:
             _take_files(track, outcome, quality_of(attempt.settings))
             if track.source not in outcome.outputs.values():
