@@ -84,3 +84,15 @@ def test_a_peak_is_drawn_where_it_sounds(qapp, zoom):
     picture = waveform.picture(0, (timeline.start, timeline.stop), 1000, 40)
     tallest = np.argmax([picture.pixelIndex(x, 6) for x in range(1000)])
     assert tallest == pytest.approx(1000 * at / frames, abs=2)
+
+
+def test_a_loop_comes_round_in_time_and_with_its_start_whole():
+    stems, (start, stop) = Tones(), (5000, 17_345)
+    transport = Transport(stems)
+    transport.set_loop((start, stop))
+    transport.seek(start)
+    transport.set_playing(True)
+    turns = np.split(transport.render(4 * (stop - start)), 4, axis=1)
+    expected = stems.samples.sum(axis=0)[:, start : stop - 400]
+    for turn in turns[1:]:
+        np.testing.assert_allclose(turn[:, :-400], expected, atol=1e-6)
