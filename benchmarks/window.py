@@ -28,6 +28,7 @@ from stemsep.audio.tags import Tags, write_tags
 from stemsep.settings.file import save_settings
 from stemsep.system.paths import cache_dir
 from stemsep_gui.app import new_application
+from stemsep_gui.queue.track import Track
 from stemsep_gui.window import Window
 from tests.support.pulse import RATE, Recording, null_sink
 
@@ -80,7 +81,7 @@ def write_tones(path: Path) -> None:
 
 
 def separating(window: Window, song: Path, sound: Recording, seconds: float) -> None:
-    workspace, player = window.workspace, window.deck.player
+    tracks, player = window.workspace.model.tracks, window.deck.player
     wait(lambda: player.stems)
     player.set_loop((0, 4 * RATE))
     player.set_playing(True)
@@ -88,12 +89,17 @@ def separating(window: Window, song: Path, sound: Recording, seconds: float) -> 
     start = sound.frames
     with stalls("while separating and playing"):
         window.open_paths([song])
-        wait(lambda: workspace.runner.speed_meter.speed or workspace.engine_loader.problem)
-        wait(lambda: not workspace.runner.busy, seconds)
-    assert workspace.runner.speed_meter.speed, workspace.engine_loader.problem
+        wait(lambda: has_stems(tracks[-1]) or tracks[-1].problem, 300)
+        assert has_stems(tracks[-1]), tracks[-1].problem or "The separation did not start."
+        wait(lambda: tracks[-1].state == "done", seconds)
     silent = ~sound.samples(start).any(axis=0)
     gaps = np.count_nonzero(np.diff(silent.astype(int)) == 1)
     print(f"Dropouts: {gaps}, {silent.sum() / RATE * 1000:.0f} ms of {len(silent) / RATE:.0f} s")
+
+
+def has_stems(track: Track) -> bool:
+    now = track.progress
+    return bool(now and now.done and now.stage in ("separate", "write"))
 
 
 def response(window: Window, sound: Recording) -> None:

@@ -16,6 +16,7 @@ from stemsep.jobs.resume import ExistingFiles
 from stemsep.jobs.separation import check_header
 from stemsep.progress import Watcher
 from stemsep.settings.file import Settings
+from stemsep.store.fingerprint import stamp
 from stemsep.store.records import Record, Records, open_records
 from stemsep.system.spelling import fold
 from stemsep_models import Model
@@ -123,7 +124,8 @@ class _Planner:
 
     def _free_place(self, track: Track) -> ExistingFiles:
         """The names that the track has already, or else the first that no other track has."""
-        values, free = self._template.values(track.path), None
+        tags = None if stamp(track.path) else track.known_tags  # its stems may outlast it
+        values, free = self._template.values(track.path, tags), None
         for mark in marks(track.path):
             job = Job(
                 source=track.path,
