@@ -23,7 +23,8 @@ def ready(start, song, pass_through):
 @pytest.mark.parametrize("renamed", ["file", "folder"])
 def test_it_is_exported_from_its_stems(ready, renamed, pass_through, out, monkeypatch):
     user, source = ready
-    mix, segments = soundfile.read(source)[0], len(pass_through)
+    vocals, segments = soundfile.read(user.tracks[0].files["vocals"])[0], len(pass_through)
+    instrumental = soundfile.read(source)[0] - vocals
     old = source if renamed == "file" else source.parent
     old.rename(old.with_stem("renamed"))
 
@@ -32,7 +33,7 @@ def test_it_is_exported_from_its_stems(ready, renamed, pass_through, out, monkey
     track = user.tracks[0]
     assert (track.state, track.warnings, len(pass_through)) == ("done", [], segments)
     assert track.files["no_vocals"].name == "Ana - Halo (Instrumental).wav"
-    assert match_db(mix * 0.75, soundfile.read(track.files["no_vocals"])[0]) > 100
+    assert match_db(instrumental, soundfile.read(track.files["no_vocals"])[0]) > 100
 
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *offer: (offer[2], offer[4]))
     user.press("W")

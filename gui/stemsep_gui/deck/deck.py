@@ -199,7 +199,7 @@ class Deck(QWidget):
             **dict.fromkeys([*self._commands, self._menus.export_mix], track),
             **dict.fromkeys([*with_loop, *moves, *nudges], looper.region),
             **dict.fromkeys([actions.grid_earlier, actions.grid_later], looper.bars),
-            **dict.fromkeys([actions.halve_tempo, actions.double_tempo], track and track.bpm),
+            **dict.fromkeys([actions.halve_tempo, actions.double_tempo], looper.bars),
             **dict.fromkeys([actions.previous_cue, actions.next_cue], looper.cues),
             actions.presets["acapella"]: has_vocals,
             actions.presets["instrumental"]: has_vocals,
