@@ -1,67 +1,70 @@
-"""Which beat of four is the downbeat."""
+"""Which beat is the downbeat. Each sign of a bar line votes for the places in the bar."""
 
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from stemsep.analysis.features import FRAME_RATE, NOTE_RATE, Curve, Features
 from stemsep.dj.marks import BEATS_PER_BAR
 
 _EARLY = 0.025  # seconds before a beat from which a sound belongs to it
 _SILENCE = 0.01  # of the usual level
+_TRUST_IN_HITS = 2  # against the votes, in telling the beat from the offbeat
 
 
 def first_downbeat(features: Features, bpm: float, beats: Mapping[float, float]) -> float:
     """The first one after any silence at the start. `beats` is what `likely_beats` gives."""
     period, level = 60 / bpm, features.levels.sum(axis=0)
     start = float(np.argmax(level > _SILENCE * np.percentile(level, 90)) / FRAME_RATE)
-    scores = {}
+    scores: dict[float, float] = {}
     for beat, share in beats.items():
         first = beat + period * np.ceil((max(start - _EARLY, -0.01) - beat) / period)
         times = np.arange(first, features.seconds, period)
-        votes = sum(_votes(features, times, start).values())
-        scores.update(zip(times, votes + 3 * np.log(share), strict=False))
-    return max(float(max(scores, key=scores.__getitem__)), 0)
+        votes = _votes(features, times) + _TRUST_IN_HITS * np.log(share)
+        if first < start + _EARLY:  # most tracks begin on a downbeat
+            votes[0] += 0.3
+        scores.update(zip(times, votes, strict=False))
+    return max(float(max(scores, key=scores.__getitem__)), 0.0)
 
 
-def _votes(features: Features, times: Curve, start: float) -> dict[str, Curve]:
-    chroma = _means(features.chroma, times * NOTE_RATE)
+def _votes(features: Features, times: Curve) -> Curve:
+    """For each of the first bar's beats, how much speaks for it."""
+    bass_notes, chords = _means(features.chroma, times * NOTE_RATE)
     levels = _means(features.levels, (times - _EARLY) * FRAME_RATE)
-    on_beats = np.rint((times[:-1] + 0.005) * FRAME_RATE).astype(int)
-    kick, snare, bass, harmony = features.hits[:, on_beats]
-    return {
-        "bass notes": _vote(_note_change(chroma[0])),
-        "chords": _vote(_note_change(chroma[1])),
-        "entries": _vote(_entries(levels)),
-        "kick": 0.5 * _vote(kick),
-        "snare": -0.5 * _vote(snare),
-        "bass": 0.3 * _vote(bass),
-        "harmony": 0 * _vote(harmony),
-        "cymbals": 0 * _vote(levels[2]),
-        "start": 0.3 * np.eye(BEATS_PER_BAR)[0] * (abs(times[0] - start) < _EARLY),
-    }
+    hits = features.hits[:, np.rint((times[:-1] + 0.005) * FRAME_RATE).astype(int)]
+    # A floor keeps a stem that holds only what leaked from the others from having a say.
+    faint_note = 0.1 * np.linalg.norm(bass_notes + chords, axis=0).mean()
+    kick, snare, bass, _ = (_vote(each, floor=0.05 * hits.sum(axis=0).mean()) for each in hits)
+    return (
+        _vote(_note_change(bass_notes, faint_note), floor=0.01)
+        + _vote(_note_change(chords, faint_note), floor=0.01)
+        + _vote(_level_change(levels), floor=0.001)
+        + 0.5 * (kick - snare)
+        + 0.3 * bass
+    )
 
 
-def _vote(evidence: Curve) -> Curve:
+def _vote(evidence: Curve, floor: float) -> Curve:
     """By what share each place in the bar has more of the evidence than the average place."""
-    means = np.array([evidence[place::BEATS_PER_BAR].mean() for place in range(BEATS_PER_BAR)])
-    return (means - means.mean()) / (means.mean() + 1e-9)  # type: ignore[no-any-return]
+    means = np.array([evidence[place::BEATS_PER_BAR].sum() for place in range(BEATS_PER_BAR)])
+    means /= np.bincount(np.arange(len(evidence)) % BEATS_PER_BAR, minlength=BEATS_PER_BAR).clip(1)
+    return np.asarray((means - means.mean()) / (means.mean() + floor + 1e-9))
 
 
-def _note_change(chroma: Curve) -> Curve:
+def _note_change(chroma: Curve, floor: float) -> Curve:
     """At each beat, how much the notes of the next two beats differ from the last two's."""
-    before, after = _around(chroma, 2)
-    floor = 0.3 * np.linalg.norm(after, axis=0).mean() + 1e-9
-    before, after = (each / (np.linalg.norm(each, axis=0) + floor) for each in (before, after))
-    return np.sum((after - before) ** 2, axis=0)  # type: ignore[no-any-return]
+    before, after = (
+        each / (np.linalg.norm(each, axis=0) + floor + 1e-9) for each in _around(chroma, 2)
+    )
+    return np.asarray(np.sum((after - before) ** 2, axis=0))
 
 
-def _entries(levels: Curve) -> Curve:
-    """At each beat, how much louder any instrument is in the next bar than in the last."""
+def _level_change(levels: Curve) -> Curve:
+    """At each beat, how clearly an instrument enters or, counting for less, leaves."""
     floor = 0.2 * levels.mean(axis=1, keepdims=True) + 0.02 * levels.sum(axis=0).mean()
     before, after = _around(np.log(levels + floor), BEATS_PER_BAR)
-    change = after - before
-    return np.sum(np.where(change > 0, change, -0.7 * change) ** 4, axis=0) + 1e-3  # type: ignore
+    return np.asarray(np.sum(np.maximum(after - before, 0.7 * (before - after)) ** 4, axis=0))
 
 
 def _around(values: Curve, beats: int) -> tuple[Curve, Curve]:
@@ -69,7 +72,7 @@ def _around(values: Curve, beats: int) -> tuple[Curve, Curve]:
     count = values.shape[-1] - 2 * beats + 1
     before, after = values.copy(), values.copy()
     if count > 0:
-        means = np.lib.stride_tricks.sliding_window_view(values, beats, axis=-1).mean(axis=-1)
+        means = sliding_window_view(values, beats, axis=-1).mean(axis=-1)
         before[:, beats : beats + count] = means[:, :count]
         after[:, beats : beats + count] = means[:, beats:]
     return before, after
@@ -78,4 +81,5 @@ def _around(values: Curve, beats: int) -> tuple[Curve, Curve]:
 def _means(curves: Curve, frames: Curve) -> Curve:
     """The mean of each curve from each of these frames to the next."""
     edges = np.clip(np.ceil(frames).astype(int), 0, curves.shape[-1] - 1)
-    return np.add.reduceat(curves, edges, axis=-1)[..., :-1] / np.maximum(np.diff(edges), 1)
+    sums = np.add.reduceat(curves, edges, axis=-1)[..., :-1]
+    return np.asarray(sums / np.maximum(np.diff(edges), 1))

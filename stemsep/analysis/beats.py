@@ -82,7 +82,7 @@ def _offsets(phrases: Curve) -> Curve:
     shifts = np.arange(-_STEPS // 8, _STEPS // 8 + 1)  # any further, and sixteenths would match
     match = np.einsum("ps,ks->pk", phrases, np.array([np.roll(usual, by) for by in shifts]))
     is_like = match.max(axis=1) > 0.5 * np.linalg.norm(phrases, axis=1) * np.linalg.norm(usual)
-    return np.where(is_like, shifts[match.argmax(axis=1)] / _STEPS, np.inf)
+    return np.asarray(np.where(is_like, shifts[match.argmax(axis=1)] / _STEPS, np.inf))
 
 
 def _has_beat(phrase_hits: Curve) -> NDArray[np.bool_]:

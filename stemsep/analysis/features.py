@@ -18,6 +18,7 @@ Curve = NDArray[np.floating]
 RATE = 22050
 HOP, FINE_HOP, NOTE_HOP = 128, 32, 2048  # samples between the frames of each kind
 FRAME_RATE, FINE_RATE, NOTE_RATE = RATE / HOP, RATE / FINE_HOP, RATE / NOTE_HOP
+LONGEST = 2 * 3600  # seconds; the analysis of that much takes about 250 MB
 PITCH_STEPS = 10  # in a semitone
 DRUMS, BASS, HARMONY, VOCALS = range(4)  # the parts, into which any stems are mixed
 
@@ -60,13 +61,15 @@ def mixing(stems: Sequence[str]) -> Samples:
 def measure(
     blocks: Iterable[Samples], stems: Sequence[str], sample_rate: int, cancel: Event | None
 ) -> Features:
-    """From blocks [stem, 2, time]."""
+    """From blocks [stem, 2, time]. It stops reading just after LONGEST seconds."""
     matrix = mixing(stems) / 2
     parts = (np.einsum("ps,st->pt", matrix, block[:, 0] + block[:, 1]) for block in blocks)
     pieces = []
     for piece in _pieces(resampled(parts, sample_rate, RATE)):
         raise_if_cancelled(cancel)
         pieces.append((*_rhythm(piece), _attacks(piece), *_notes(piece)))
+        if len(pieces) * _PIECE > (LONGEST + 1) * RATE:
+            break
     onsets, levels, attacks, chroma, pitches = zip(*pieces, strict=True)
     joined = partial(np.concatenate, axis=-1)
     return Features(
@@ -87,7 +90,7 @@ def _rise(levels: Curve, least: float = 1.1) -> Curve:
     padded = np.pad(levels, [(0, 0)] * (levels.ndim - 1) + [(6, 0)])
     count = levels.shape[-1]
     before = np.maximum.reduce([padded[..., lag : lag + count] for lag in range(5)])
-    return np.maximum(levels - least * before, 0)
+    return np.asarray(np.maximum(levels - least * before, 0))
 
 
 def _pieces(blocks: Iterable[Samples]) -> Iterator[Samples]:
@@ -137,7 +140,7 @@ def _attacks(piece: Samples) -> Curve:
     level = np.sqrt(np.sqrt(np.mean(slope**2, axis=1)))
     margin, back = _MARGIN // FINE_HOP, 10
     before = sliding_window_view(level[margin - back : -margin - 1], back).max(axis=1)
-    return np.maximum(level[margin:-margin] - before, 0)  # type: ignore[no-any-return]
+    return np.asarray(np.maximum(level[margin:-margin] - before, 0))
 
 
 def _notes(piece: Samples) -> tuple[Curve, Curve]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from stemsep.audio.tags import Tags
 from stemsep.dj.marks import Grid
 
-# "unknown" is for stems that cannot tell, such as vocals alone.
+# "unknown" is for stems that cannot tell, such as vocals alone, and for a track that is too long.
 BeatKind = Literal["steady", "drifting", "none", "unknown"]
 
 _NOTES: dict[BeatKind, str] = {
@@ -22,7 +22,7 @@ class Analysis:
     """A track's tempo, first downbeat and key. Whatever could not be found is None."""
 
     beat: BeatKind
-    bpm: float | None = None  # of a drifting track, only its most usual tempo
+    bpm: float | None = None  # without a grid, only its most usual tempo
     first_downbeat: float | None = None  # seconds; only a steady track has one
     key: str | None = None  # such as "Am" or "F#"
 
@@ -40,6 +40,8 @@ class Analysis:
     @property
     def note(self) -> str:
         """A sentence that says why there is no grid, or "" if there is one."""
+        if self.beat == "unknown" and self.bpm:
+            return "The track is too long to be checked to its end, so there is no grid."
         return _NOTES[self.beat]
 
     def filled(self, tags: Tags) -> Tags:

@@ -81,9 +81,9 @@ def _likeness(curve: Curve) -> Curve:
     for stretch in np.array_split(curve, -(-len(curve) // _STRETCH)):
         spectrum = np.fft.rfft(stretch - stretch.mean(), 2 * _STRETCH)
         total += np.fft.irfft(np.abs(spectrum) ** 2)[:_STRETCH]
-    return total / (total[0] + 1e-12)  # type: ignore[no-any-return]
+    return np.asarray(total / (total[0] + 1e-12))
 
 
 def _at(likeness: Curve, tempo: float | Curve, beats: float) -> Curve:
     lags = np.asarray(beats * 60 * FRAME_RATE / tempo)
-    return np.interp(lags, np.arange(len(likeness)), likeness)
+    return np.asarray(np.interp(lags, np.arange(len(likeness)), likeness))

@@ -5,7 +5,7 @@ from threading import Event
 
 from stemsep.analysis.bars import first_downbeat
 from stemsep.analysis.beats import likely_beats, steady_tempo
-from stemsep.analysis.features import DRUMS, measure, mixing
+from stemsep.analysis.features import DRUMS, LONGEST, measure, mixing
 from stemsep.analysis.key import find_key
 from stemsep.analysis.result import Analysis
 from stemsep.analysis.tempo import find_tempo, has_onsets, has_pulse
@@ -42,5 +42,7 @@ def analyze(
         return Analysis(beat="drifting" if has_pulse(features) else "none", key=key)
     if (bpm := steady_tempo(features, rough)) is None:
         return Analysis(beat="drifting", bpm=round(rough, 1), key=key)
+    if features.seconds > LONGEST:
+        return Analysis(beat="unknown", bpm=bpm, key=key)
     downbeat = round(first_downbeat(features, bpm, likely_beats(features, bpm)), 4)
     return Analysis(beat="steady", bpm=bpm, first_downbeat=downbeat, key=key)

@@ -1,4 +1,5 @@
 import json
+from itertools import repeat
 from threading import Event
 
 import numpy as np
@@ -148,6 +149,13 @@ def test_the_size_of_the_blocks_and_the_sample_rate_do_not_matter():
     analysis = analyze(np.array_split(stems, 131, axis=-1), STEMS, 48000)
     assert analysis == analyze([stems], STEMS, 48000)
     assert (analysis.bpm, analysis.first_downbeat) == pytest.approx((124, 0.3), abs=0.004)
+
+
+def test_an_endless_track_gets_a_tempo_but_no_grid(monkeypatch):
+    for module in ("features", "track"):
+        monkeypatch.setattr(f"stemsep.analysis.{module}.LONGEST", 10)
+    analysis = analyze(repeat(song(steady(120, 2.1))), STEMS, RATE)
+    assert (analysis.bpm, analysis.grid, "too long" in analysis.note) == (120, None, True)
 
 
 def test_cancelling_stops_the_reading():
