@@ -2,11 +2,13 @@
 
 import shutil
 
+import numpy as np
 import pytest
+import soundfile
 
 from stemsep.audio.tags import Tags, read_tags, write_tags
 from stemsep.backends.chain import Chain
-from stemsep_gui.queue.status import product_of
+from stemsep_gui.queue.status import product_of, status_of
 
 
 @pytest.fixture
@@ -80,6 +82,15 @@ def test_a_row_whose_files_are_deleted_says_so_and_makes_them_again(user, song, 
     user.press("Ctrl+R")
     user.settle()
     assert vocals.exists() and user.rows == ["song, 0:01, Ready, Acapella + instrumental (WAV)"]
+
+
+def test_a_row_says_how_far_its_files_were_turned_down(user, tmp_path):
+    soundfile.write(tmp_path / "hot.wav", np.resize([2.0, -2.0], 44100), 44100, "FLOAT")
+    user.workspace.preferences.save({"depth": "int16"})
+    user.drop(tmp_path / "hot.wav")
+    user.settle()
+    # The instrumental is three quarters of the mix.
+    assert status_of(user.tracks[0]).note == "Turned down by 3.5 dB"
 
 
 def test_a_source_folder_that_vanishes_pauses_the_queue(user, song, tmp_path):

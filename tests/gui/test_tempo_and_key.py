@@ -65,6 +65,7 @@ def test_all_that_a_row_knows_comes_back(tmp_path):
         corrected_grid=Grid.steady(62, 0.2),
         deck=DeckState((1, 2), True, ("bass",), ("drums",), {"vocals": 0.5}),
         stem_file_quality="Fast",
+        files_gain=0.5,
         files_quality="Best",
     )
     write_queue([track], [])

@@ -77,7 +77,7 @@ class Header(QWidget):
         self.title.setText(track.title if track else "")
         self._facts.setText("  ·  ".join(facts(track)) if track else "")
         self._facts.setVisible(bool(self._facts.text()))
-        self.handle.setEnabled(bool(track and track.stem_file))
+        self.handle.setEnabled(bool(track and track.stem_file not in {None, *track.missing}))
         quieter = f" It was {turned_down(track.gain)}." if track and track.gain < 1 else ""
         use = "Drag the Stem file into Traktor or a folder, or click to show it."
         self.handle.described(use + quieter)

@@ -46,6 +46,8 @@ class QueueModel(QAbstractListModel):
         track = self.shown[index.row()]
         if role == Qt.ItemDataRole.AccessibleTextRole:
             return spoken(track)
+        if role == Qt.ItemDataRole.AccessibleDescriptionRole:
+            return explanation(track)
         if role == Qt.ItemDataRole.ToolTipRole:
             return tooltip(explanation(track))
         return None

@@ -80,6 +80,7 @@ def _record(track: Track) -> dict[str, Any]:
         "corrected_grid": _grid_record(track.corrected_grid),
         "deck": None if track.deck == DeckState() else vars(track.deck),
         "stem_file_quality": track.stem_file_quality or None,
+        "files_gain": None if track.files_gain == 1 else track.files_gain,
         "files_quality": track.files_quality or None,
     }
     return {
@@ -124,6 +125,7 @@ def _track(record: dict[str, Any]) -> Track:
         corrected_grid=_grid(record.get("corrected_grid")),
         deck=DeckState(**with_tuples(record.get("deck", {}))),
         stem_file_quality=record.get("stem_file_quality", ""),
+        files_gain=record.get("files_gain", 1.0),
         files_quality=record.get("files_quality", ""),
     )
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from stemsep_gui.look.theme import Ink
-from stemsep_gui.look.words import clock, counted, tempo, time_left
+from stemsep_gui.look.words import clock, counted, tempo, time_left, turned_down
 from stemsep_gui.preferences import KINDS, Preferences, kind_of, quality_of
 from stemsep_gui.queue.track import State, Track
 
@@ -35,7 +35,7 @@ def status_of(track: Track) -> Status:
         case State.DONE if track.warnings:
             return Status("Ready", Ink.ACCENT, "warning", _brief(track, " ".join(track.warnings)))
         case State.DONE:
-            return Status("Ready", Ink.GOOD, "done")
+            return Status("Ready", Ink.GOOD, "done", _levels(track))
         case State.FAILED:
             cause = track.problem.cause if track.problem else ""
             return Status("Failed", Ink.BAD, "failed", _brief(track, cause))
@@ -87,7 +87,8 @@ def facts(track: Track) -> list[str]:
 def spoken(track: Track) -> str:
     """The whole row, for a screen reader."""
     status = status_of(track)
-    note = status.note or (_outputs(track) if track.state == State.DONE else "")
+    is_plain = track.state == State.DONE and not (track.missing or track.warnings)
+    note = _outputs(track) if is_plain else status.note
     return ", ".join(filter(None, [track.title, *facts(track), status.word, note]))
 
 
@@ -109,6 +110,18 @@ def _outputs(track: Track) -> str:
         what = "Acapella + instrumental" if "no_vocals" in files else counted(len(files), "stem")
         parts.append(f"{what} ({format})")
     return ", ".join(parts)
+
+
+def _levels(track: Track) -> str:
+    """How far its files were turned down, so that none clips."""
+    gains = {"Stem file": track.gain} if track.stem_file else {}
+    gains |= {"Other files": track.files_gain} if track.files else {}
+    lowered = [
+        f"{name} {turned_down(gain)}" if len(gains) > 1 else turned_down(gain)
+        for name, gain in gains.items()
+        if gain < 1
+    ]
+    return _brief(track, ". ".join(lowered))
 
 
 def _absence(track: Track) -> str:

@@ -63,6 +63,7 @@ class Track:
     stem_file: Path | None = None
     gain: float = 1.0  # of the Stem file against its source
     files: dict[str, Path] = field(default_factory=dict)  # separate stems, by name
+    files_gain: float = 1.0
     clips: dict[str, Path] = field(default_factory=dict)  # single stems written for dragging
     stem_file_quality: str = ""  # as `quality_of` names it; empty if unknown
     files_quality: str = ""

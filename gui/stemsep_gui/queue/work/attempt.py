@@ -7,8 +7,9 @@ from stemsep.audio.tags import read_tags
 from stemsep.errors import BadInput, StemsepError, WouldReplace
 from stemsep.jobs.inputs import tracks as inputs
 from stemsep.jobs.job import Job, Result
+from stemsep.jobs.renderers import Slot
 from stemsep.jobs.resume import ExistingFiles
-from stemsep.jobs.scheduler import Scheduler, Slot
+from stemsep.jobs.scheduler import Scheduler
 from stemsep.progress import Progress, Watcher
 from stemsep.settings.file import Settings
 from stemsep.store.fingerprint import stamp
@@ -31,17 +32,15 @@ class GoneSource:
 Outcome = Result | Kept | GoneFolder | GoneSource
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Attempt:
     track: inputs.Track
     settings: Settings
     consent: Consent
     analyze: bool
     expects_output_folder: bool  # it was there earlier, so it must not be made again
-    earlier_file: Path | None = (
-        None  # made of the track; it has the tags, should the source be gone
-    )
-    title: str = ""
+    earlier_file: Path | None  # made of the track; it has the tags, should the source be gone
+    title: str
 
     def run(self, scheduler: Scheduler, slot: Slot, watcher: Watcher) -> Outcome:
         """Raises StemsepError or Cancelled."""
@@ -58,12 +57,12 @@ class Attempt:
             bpm = self.track.known_tags.bpm or tags.bpm
             self.track = replace(self.track, known_tags=replace(tags, bpm=bpm))
         gone = self._gone_folder(needs_source=not earlier)
+        # A track with a problem fails at once, and gives its slot back.
+        track = replace(self.track, problem=gone.message) if gone else self.track
         try:
             return scheduler.run_track(
                 slot,
-                replace(
-                    self.track, problem=gone.message if gone else None
-                ),  # which frees the slot at once
+                track,
                 self.settings,
                 Watcher(follow, watcher.cancel),
                 force=self.consent == Consent.ANY_FILE,

@@ -10,10 +10,8 @@ from weakref import WeakSet
 from PyQt6.QtCore import QObject
 
 from stemsep.jobs.inputs import tracks as inputs
-from stemsep.jobs.job import Result
 from stemsep.jobs.outputs.formats import exporter_for
 from stemsep.jobs.outputs.sizes import estimated_size
-from stemsep.jobs.outputs.stem_files import STEM_FILE
 from stemsep.jobs.renderers import Slot
 from stemsep.jobs.scheduler import Scheduler
 from stemsep.progress import Progress, Watcher
@@ -28,10 +26,10 @@ from stemsep_gui.queue.work.analyzer import gains_by_analysis
 from stemsep_gui.queue.work.attempt import Attempt, GoneSource, Kept, Outcome
 from stemsep_gui.queue.work.engine_loader import EngineLoader
 from stemsep_gui.queue.work.folders import GoneFolder
+from stemsep_gui.queue.work.outputs import has_made_files, keep_files, missing_kind, take_files
 from stemsep_gui.queue.work.speed import SpeedMeter
 from stemsep_gui.signals import Signal
 
-KEPT = "Files made with other settings were kept; Replace Files makes them again."
 NO_SOURCE = "{} is gone, and these stems are not in the cache, so nothing new was written."
 
 
@@ -93,7 +91,7 @@ class Runner(QObject):
         tracks = [track for track in tracks if track.state != State.WORKING]
         for track in tracks:
             track.state, track.problem, track.consent = State.WAITING, None, consent
-            track.kind = kind or _missing_kind(track) or track.kind
+            track.kind = kind or missing_kind(track) or track.kind
             if not track.about.seconds:  # the file may have been mended
                 track.about = replace(track.about, seconds=None)
         self._model.refresh(*tracks)
@@ -142,13 +140,13 @@ class Runner(QObject):
         found = inputs.Track(track.source, track.subfolder, known_tags=tags)
         settings = self._preferences.for_track(track)
         attempt = Attempt(
-            found,
-            settings,
-            track.consent,
-            gains_by_analysis(track),
-            self._was_made(settings.out),
-            track.output,
-            track.title,
+            track=found,
+            settings=settings,
+            consent=track.consent,
+            analyze=gains_by_analysis(track),
+            expects_output_folder=self._was_made(settings.out),
+            earlier_file=track.output,
+            title=track.title,
         )
         if track not in self._checked:
             self._check_disks(scheduler, settings)
@@ -168,7 +166,7 @@ class Runner(QObject):
     def _was_made(self, out: Path) -> bool:
         """In this session, or in an earlier one whose rows are still here."""
         if out not in self._output_folders:
-            made = (each.outputs[0] for each in self._model.tracks if _has_made_files(each))
+            made = (each.outputs[0] for each in self._model.tracks if has_made_files(each))
             prefix = os.path.join(out, "")  # noqa: PTH118 - pathlib is too slow for a library
             self._output_folders[out] = any(str(path).startswith(prefix) for path in made)
         return self._output_folders[out]
@@ -227,13 +225,13 @@ class Runner(QObject):
             self.lost_folder.emit(outcome)
             return
         if isinstance(outcome, Kept):
-            _keep_files(track, outcome, kind_of(attempt.settings))
+            keep_files(track, outcome, kind_of(attempt.settings))
             self.kept_files.emit(track)
         elif isinstance(outcome, GoneSource):
             track.state, track.warnings = State.DONE, [NO_SOURCE.format(track.source)]
             self.warned.emit(Problem(track.warnings[0]))
         else:
-            _take_files(track, outcome, quality_of(attempt.settings))
+            take_files(track, outcome, quality_of(attempt.settings))
             if track.source not in outcome.outputs.values():
                 self._output_folders[attempt.settings.out] = True
         self._model.refresh(track)
@@ -262,45 +260,6 @@ class Runner(QObject):
         elif self._awake and not wanted:
             self._awake.cancel()
             self._awake = None
-
-
-def _take_files(track: Track, result: Result, quality: str) -> None:
-    """Files that were missing are forgotten, unless these are they."""
-    if track.stem_file in track.missing:
-        track.stem_file, track.stem_file_quality = None, ""
-    if track.missing.intersection(track.files.values()):
-        track.files, track.files_quality = {}, ""
-    if STEM_FILE in result.outputs:
-        track.stem_file, track.gain = result.outputs[STEM_FILE], result.gain
-        track.stem_file_quality = quality
-    else:
-        track.files, track.files_quality = result.outputs, quality
-    track.state, track.warnings, track.missing = State.DONE, result.warnings, frozenset()
-    track.analysis_problem = ""
-    if result.analysis and gains_by_analysis(track):
-        track.found = result.analysis
-    if not track.about.seconds:  # its folder was gone when it was read
-        track.about = replace(track.about, seconds=None)
-
-
-def _keep_files(track: Track, kept: Kept, kind: str) -> None:
-    track.kind = kind  # for when the user agrees
-    if kept.files and not set(kept.files.outputs.values()) <= set(track.outputs):
-        _take_files(track, kept.files, "")
-    if track.outputs:
-        track.state, track.warnings = State.DONE, [KEPT]
-    else:
-        track.state, track.problem = State.FAILED, Problem(KEPT)
-
-
-def _missing_kind(track: Track) -> str | None:
-    if track.stem_file in track.missing:
-        return "stem"
-    return ("pair" if len(track.files) == 2 else "separate") if track.missing else None
-
-
-def _has_made_files(track: Track) -> bool:
-    return bool(track.outputs) and track.stem_file != track.source
 
 
 def _is_writing(track: Track) -> bool:
