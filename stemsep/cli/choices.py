@@ -1,5 +1,6 @@
 """The flags that choose settings, written once for every command that separates."""
 
+import errno
 import inspect
 from collections.abc import Callable, Collection, Iterable
 from functools import wraps
@@ -136,11 +137,21 @@ def with_settings(command: Command, names: Collection[str] = FLAGS, **fixed: str
         settings = load_settings(_overrides(given))
         if settings.output.format != "stem" and (idle := [n for n in STEM_ONLY_FIELDS if given[n]]):
             raise UsageError(f"--{idle[0].replace('_', '-')} is for Stem files; add --format stem.")
+        if "out" in shared:
+            _refuse_loop(settings.out)
         command(settings=settings, **arguments)
 
     merged = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own.values())]
     run.__dict__["__signature__"] = inspect.Signature(merged)
     return run
+
+
+def _refuse_loop(out: Path) -> None:
+    try:
+        out.stat()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise UsageError(f"Cannot write to {out}: it is a loop of links.") from error
 
 
 def _overrides(given: dict[str, Any]) -> dict[str, Any]:

@@ -38,8 +38,3 @@ def print_lines(lines: Iterable[str]) -> None:
 def one_line(text: str) -> str:
     """Keeps control characters in a name or tag from steering the terminal, or forging a line."""
     return text.translate(_CONTROLS)
-
-
-def printable(text: str) -> str:
-    """Keeps control characters in a file's name or tags from steering the terminal."""
-    return text.translate({code: "?" for code in (*range(32), *range(127, 160)) if code != 10})

@@ -12,7 +12,7 @@ from typing import Self
 import rich.progress
 from rich.table import Column
 
-from stemsep.cli.console import console, printable, say
+from stemsep.cli.console import console, one_line, say
 from stemsep.progress import Progress, Stage
 
 VERBS: dict[Stage, str] = {
@@ -57,7 +57,7 @@ class BatchDisplay:
 
     def update(self, source: Path, progress: Progress) -> None:
         now, downloading = time.monotonic(), progress.stage == "download"
-        label = VERBS[progress.stage] + ("" if downloading else f" {printable(source.name)}")
+        label = VERBS[progress.stage] + ("" if downloading else f" {one_line(source.name)}")
         with self._lock:
             if source not in self._rows:
                 self._rows[source] = _Row(self._bar.add_task(label, pace=""))
@@ -70,7 +70,7 @@ class BatchDisplay:
                 row.share = progress.done / progress.total
             pace, whole = describe_pace(progress, now - row.since), self._show_whole()
             if progress.stage == "decode" and len(self._rows) > 1:
-                label, pace = f"Next: {printable(source.name)}", ""  # it waits for the network
+                label, pace = f"Next: {one_line(source.name)}", ""  # it waits for the network
             self._bar.update(
                 row.task,
                 description=label,

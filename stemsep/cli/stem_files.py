@@ -1,6 +1,7 @@
 """`stemsep pack`, `unpack` and `inspect`"""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -51,7 +52,7 @@ def pack(
         stems, found = stems_in(stems[0])
         master = master or found
     if out is None or out.is_dir():
-        out = (out or Path()) / (stems[0].resolve().parent.name or "stems")
+        out = (out or Path()) / (Path(os.path.realpath(stems[0])).parent.name or "stems")
     name = re.sub(r"(\.stem)?(\.mp4|\.m4a)?$", "", out.name, flags=re.IGNORECASE)
     path = out.with_name(f"{name}.stem.mp4")
     packing = Packing(stems=stems, master=master, path=path, output=settings.output, force=force)

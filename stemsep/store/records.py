@@ -7,10 +7,14 @@ records still hold when the folder comes back under another mount point.
 import json
 import logging
 import math
+import os
+import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -36,6 +40,8 @@ _SCHEMA = f"""
     PRAGMA user_version = {VERSION};
     COMMIT;
 """
+_STAMP = re.compile(rb'"stamp": "([^"]+)')
+_MAX_ALIKE = 1000  # records with one digest or stamp, as silent stems have
 _INSERT = "INSERT OR REPLACE INTO outputs VALUES (?,?,?,?,?)"
 _COLUMNS = """
     CAST(path AS BLOB), CAST(audio AS BLOB), CAST(name AS BLOB), CAST(source AS BLOB),
@@ -73,9 +79,14 @@ class Records:
         rows = self._select(f"WHERE name IN ({','.join('?' * len(keys))})", keys)
         return [[record for name, record in rows if name == key] for key in keys]
 
-    def all(self) -> list[Record]:
-        """Newest first."""
-        return [record for _, record in self._select("", [])]
+    def with_key(self, key: str) -> list[Record]:
+        """Those whose file has this digest, or whose file or source has this stamp."""
+        rowids = self._index[0].get(_key(key), [])[-_MAX_ALIKE:]
+        where = f"WHERE rowid IN ({','.join(map(str, rowids))})"
+        return [record for _, record in self._select(where, [])] if rowids else []
+
+    def has_file_named(self, name: str) -> bool:
+        return _key(name) in self._index[1]
 
     def has_output(self, real_path: str) -> bool:
         return bool(self._run("SELECT 1 FROM outputs WHERE path = ? LIMIT 1", [_key(real_path)]))
@@ -100,6 +111,16 @@ class Records:
         if self._database:
             self._database.close()
             self._database = None
+
+    @cached_property
+    def _index(self) -> tuple[dict[bytes, list[int]], set[bytes]]:
+        """Rows by digest and stamp, and the files' names. Parsing each row would be far slower."""
+        rowids, names = defaultdict(list), set()
+        for rowid, path, audio, _, _, text in self._run(f"SELECT rowid, {_COLUMNS}", []):
+            names.add((path or b"").rpartition(os.sep.encode())[2])
+            for key in (audio, *_STAMP.findall(text or b"")):
+                rowids[key].append(rowid)
+        return rowids, names
 
     def _select(self, where: str, keys: list[bytes]) -> list[tuple[bytes, Record]]:
         found = []

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import event, given, settings
 from hypothesis import strategies as st
 from mutagen import apev2, id3
 
@@ -67,7 +67,9 @@ def good(request, tmp_path_factory):
 def or_a_clear_error(path):
     try:
         yield
+        event("samples")
     except BadInput as error:
+        event("a clear error")
         assert re.fullmatch(rf"{re.escape(str(path))} [a-z].*\.", str(error))
 
 
@@ -94,7 +96,7 @@ def test_every_reader_gives_a_result_or_a_clear_error(good, data):
 def test_the_command_gives_stems_or_a_clear_error(good, pass_through):
     path, mutations = good
 
-    @settings(max_examples=examples.max_examples // 12)
+    @settings(examples, max_examples=examples.max_examples // 12)
     @given(mutations)
     def separate(data):
         path.write_bytes(data)

@@ -1,6 +1,7 @@
 """What cannot be done or carried over is said, and as early as it can be known."""
 
 import os
+import re
 import signal
 import struct
 import sys
@@ -14,6 +15,7 @@ from stemsep.audio.encode import pcm
 from stemsep.audio.tags import read_tags
 from stemsep.store.stems import StoreEntry
 from stemsep.system.paths import cache_dir, config_dir, data_dir
+from tests.support import nml
 from tests.support.audio_files import overwrite
 from tests.support.command import spawn, stemsep
 from tests.support.tracks import track
@@ -52,14 +54,22 @@ def test_a_header_that_lies_refuses_nothing():
 
 
 @posix_only
-@pytest.mark.parametrize("out", ["loop", "loop/below"])
-@pytest.mark.parametrize("command", [[], ["--format", "stem"], ["pack", "a.wav", "a.wav", "a.wav"]])
-def test_a_loop_of_links_as_the_output_is_one_sentence(command, out):
-    track("a.wav")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "a.wav -o loop/below",
+        "a.wav -o loop --dry-run",
+        "traktor convert c.nml --playlist Set -o loop",
+        "pack loop a.wav a.wav a.wav",
+    ],
+)
+def test_a_loop_of_links_is_one_sentence(command):
+    key = track("a.wav").absolute().as_posix().replace("/", "/:")
+    nml.write_nml(Path("c.nml"), [nml.entry(key)], nml.playlist("Set", [key]))
     Path("loop").symlink_to("loop")
-    run = stemsep(*command, "a.wav", "-o", f"{out}/x")
-    assert (run.status, run.err.count("Error: ")) == (1, 1)
-    assert "loop" in run.err and "unexpected" not in run.err
+    run = stemsep(*command.split())
+    assert run.status
+    assert re.fullmatch(r"Error: .*loop.* links\.\n", run.err)
 
 
 def test_a_binary_settings_file_is_wrong_usage():

@@ -1,4 +1,4 @@
-"""Damage for property tests. STEMSEP_TEST_EXAMPLES=5000 runs them at length."""
+"""Damage for property tests. STEMSEP_TEST_EXAMPLES=5000 runs them at length, and unseeded."""
 
 import os
 import re
@@ -6,7 +6,8 @@ import re
 from hypothesis import settings
 from hypothesis import strategies as st
 
-examples = settings(max_examples=int(os.environ.get("STEMSEP_TEST_EXAMPLES", "25")))
+_AT_LENGTH = int(os.environ.get("STEMSEP_TEST_EXAMPLES", "0"))
+examples = settings(max_examples=_AT_LENGTH or 25, derandomize=not _AT_LENGTH)
 _SIZES = (0, 1, 7, 8, 9, 255, 2**16, 2**31 - 1, 2**31, 2**32 - 8, 2**32 - 1)
 _NUMBERS = [size.to_bytes(4, order) for size in _SIZES for order in ("little", "big")]
 

@@ -1,10 +1,8 @@
 """Recognises the stems that stemsep wrote, and their sources, after a move or a rename."""
 
 import os
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from threading import Event
 
@@ -26,13 +24,15 @@ class OwnFiles:
         if self._records.has_source(real_path) or not (now := stamp(real_path)):
             return False
         path = Path(real_path)
-        same_stamp = self._stems.get(now, [])
-        record = next((each for each in same_stamp if _name(each.file) == path.name), None)
-        if record is None and (alike := same_stamp + self._stems.get(path.name, [])):
-            audio = self._digest(path)
-            record = next((each for each in alike if each.file.audio == audio), None)
-        if record is None:
+        same_stamp = [each for each in self._records.with_key(now) if each.file.stamp == now]
+        found = [each for each in same_stamp if Path(each.file.path).name == path.name]
+        if not found and (same_stamp or self._records.has_file_named(path.name)):
+            same_audio = self._records.with_key(audio := self._digest(path))
+            found = [each for each in same_audio if each.file.audio == audio]
+        if not found:
             return False
+        # Silent stems are all alike, and a move keeps the end of a path.
+        record = max(found, key=lambda each: _same_end(Path(each.file.path), path))
         is_output = path.is_relative_to(self._out)
         name = path.relative_to(self._out).as_posix() if is_output else record.name
         file = Fingerprint(real_path, now, record.file.audio)
@@ -46,33 +46,18 @@ class OwnFiles:
             return None
         earlier = [
             each
-            for each in self._sources.get(stamp(source) or "none", [])
+            for each in self._records.with_key(stamp(source) or "")
             if stamp(self._out / each.name) and not stamp(each.source.path)
         ]
         audio = earlier and self._digest(source)
         return next((each for each in earlier if each.source.audio == audio), None)
 
-    @cached_property
-    def _stems(self) -> dict[str, list[Record]]:
-        """By the file's name, and by its stamp."""
-        found = defaultdict(list)
-        for record in self._records.all():
-            found[_name(record.file)].append(record)
-            found[record.file.stamp].append(record)
-        return found
-
-    @cached_property
-    def _sources(self) -> dict[str, list[Record]]:
-        found = defaultdict(list)
-        for record in self._records.all():
-            found[record.source.stamp].append(record)
-        return found
-
-    def _digest(self, path: Path) -> str | None:
+    def _digest(self, path: Path) -> str:
         with suppress(OSError):  # the decoder will name the cause
-            return audio_digest(path, self._cancel) if path.is_file() else None
-        return None
+            return audio_digest(path, self._cancel) if path.is_file() else ""
+        return ""
 
 
-def _name(file: Fingerprint) -> str:
-    return file.path.rpartition(os.sep)[2]
+def _same_end(one: Path, other: Path) -> list[bool]:
+    """For each part, from the last, whether the two agree in it."""
+    return [a == b for a, b in zip(one.parts[::-1], other.parts[::-1], strict=False)]

@@ -58,7 +58,7 @@ class _Search:
     def report(self) -> None:
         if total := self.other_kinds.total():
             kinds = [f"{count} {kind}" for kind, count in self.other_kinds.most_common(6)]
-            kinds[5:] = ["..."] if kinds[5:] else []
+            kinds[5:] = ["and others"] if kinds[5:] else []
             files = "file that is no track" if total == 1 else "files that are no tracks"
             notices.info("Passed over %d %s: %s.", total, files, ", ".join(kinds))
         if self.own_stems:
