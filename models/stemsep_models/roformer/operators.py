@@ -14,7 +14,7 @@ Step = Callable[[str], str]  # writes nodes; its constants are written once, how
 
 # Tokens that go through a layer together. Few stay in a CPU's cache. A GPU wants many, but
 # without fused attention the scores of all of a segment's 48,000 would take 1.2 GB.
-TOKENS_AT_ONCE = {"cpu": 3400, "cuda": 16_384, "webgpu": 8192, "portable": 8192}
+TOKENS_AT_ONCE = {"cpu": 3400, "cuda": 16_384, "webgpu": 8192, "portable": 16_384}
 LEAST_NORM = 1e-12
 
 
