@@ -92,7 +92,9 @@ def _flags(
     residual: Annotated[
         Residual | None, _choice(help="The stem that makes the sum exact. Default: other.")
     ] = None,
-    overlap: Annotated[float | None, Option(help="Between segments. Default: 0.25.")] = None,
+    overlap: Annotated[
+        float | None, Option(help="Between segments. The default, 0.25, leaves a RoFormer its own.")
+    ] = None,
     shifts: Annotated[
         int | None, Option(help="Average this many passes, at fixed offsets.")
     ] = None,

@@ -9,7 +9,7 @@ from stemsep.settings.options import Precision
 
 Name = Annotated[
     str | None,
-    Option("-n", "--name", metavar="MODEL", help="htdemucs (default), htdemucs_ft or htdemucs_6s."),
+    Option("-n", "--name", metavar="MODEL", help="htdemucs (default), or one from 'models list'."),
 ]
 Repo = Annotated[
     Path | None,

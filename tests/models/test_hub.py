@@ -164,3 +164,10 @@ def test_the_hubs_own_cache_is_used(hub, tiny_repo, tmp_path):
     (theirs / "refs" / "main").write_text("0" * 40)
     assert load_model("htdemucs", tmp_path).name == "htdemucs"
     assert hub.requests == []
+
+
+def test_offline_mode_keeps_away_from_both_servers(hub, authors, tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(ModelError, match="HF_HUB_OFFLINE keeps stemsep from"):
+        load_model("htdemucs_ft", tmp_path)
+    assert hub.requests == authors.requests == []

@@ -1,7 +1,7 @@
 """One htdemucs network, and the two kinds of graph that it has."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,13 +16,12 @@ from stemsep_models.htdemucs.config import Config
 from stemsep_models.htdemucs.cutting import OVERLAP, DemucsCutting
 from stemsep_models.model import Graph, Samples, Shapes, Variant
 from stemsep_models.weights import Weights
+from stemsep_models.whole_graph import Decode, WholeGraph
 
 if TYPE_CHECKING:
     import onnx
 
 GRAPH_VERSION = 2  # raise it with any change to a graph: it keys every cache
-
-Decode = Callable[[Mapping[str, Samples]], Samples]
 
 
 class HTDemucs:
@@ -44,9 +43,8 @@ class HTDemucs:
         return (BareGraph if variant.is_bare else WholeGraph)(self, variant)
 
     def cutting(self, track: Track) -> Cutting:
-        stride = int(
-            (1 - (OVERLAP if track.overlap is None else track.overlap)) * self.segment_length
-        )
+        overlap = OVERLAP if track.overlap is None else track.overlap
+        stride = int((1 - overlap) * self.segment_length)
         delays = track.delays(self.sample_rate)
         return DemucsCutting(
             track.frames, self.segment_length, stride, delays, track.mean, track.deviation
@@ -59,29 +57,6 @@ class HTDemucs:
         from stemsep_models.htdemucs.graph import build_graph  # onnx is slow to import
 
         return build_graph(self.weights, self.config, variant, ports)
-
-
-@dataclass(frozen=True)
-class WholeGraph:
-    """Samples in, samples out."""
-
-    network: HTDemucs
-    variant: Variant
-
-    @property
-    def input_shapes(self) -> Shapes:
-        return {"wave": (1, 2, self.network.segment_length)}
-
-    @property
-    def output_shapes(self) -> Shapes:
-        return {"stems": (1, 2 * len(self.network.stems), self.network.segment_length)}
-
-    def file(self, cancel: Event | None = None) -> Path:
-        return self.network.graph_file(self, self.variant, cancel)
-
-    def encode(self, segment: Samples, inputs: Mapping[str, Samples]) -> Decode:
-        inputs["wave"][0] = segment
-        return lambda outputs: outputs["stems"].reshape(-1, *segment.shape).copy()
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,19 @@
 """One RoFormer. All its graphs go from samples to samples."""
 
 import hashlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
 from stemsep_models.cutting import Cutting, Track
 from stemsep_models.graph_files import GraphCache
-from stemsep_models.model import Graph, Samples, Shapes, Variant
+from stemsep_models.model import Graph, Variant
 from stemsep_models.roformer.config import Config
 from stemsep_models.roformer.cutting import MsstCutting
 from stemsep_models.weights import Weights
+from stemsep_models.whole_graph import WholeGraph
 
 if TYPE_CHECKING:
     import onnx
@@ -58,30 +59,10 @@ class RoFormer:
             cutting = replace(cutting, mean=track.mean, deviation=track.deviation)
         return cutting.with_border()
 
+    def graph_file(self, ports: Graph, variant: Variant, cancel: Event | None) -> Path:
+        return self.graphs.file(self, variant, partial(self._build, ports, variant), cancel)
 
-@dataclass(frozen=True)
-class WholeGraph:
-    network: RoFormer
-    variant: Variant
-
-    @property
-    def input_shapes(self) -> Shapes:
-        return {"wave": (1, 2, self.network.segment_length)}
-
-    @property
-    def output_shapes(self) -> Shapes:
-        return {"stems": (1, 2 * len(self.network.stems), self.network.segment_length)}
-
-    def file(self, cancel: Event | None = None) -> Path:
-        return self.network.graphs.file(self.network, self.variant, self._build, cancel)
-
-    def encode(
-        self, segment: Samples, inputs: Mapping[str, Samples]
-    ) -> Callable[[Mapping[str, Samples]], Samples]:
-        inputs["wave"][0] = segment
-        return lambda outputs: outputs["stems"].reshape(-1, *segment.shape).copy()
-
-    def _build(self) -> "onnx.ModelProto":
+    def _build(self, ports: Graph, variant: Variant) -> "onnx.ModelProto":
         from stemsep_models.roformer.graph import build_graph  # onnx is slow to import
 
-        return build_graph(self.network.weights, self.network.config, self.variant, self)
+        return build_graph(self.weights, self.config, variant, ports)
