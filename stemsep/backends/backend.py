@@ -9,7 +9,13 @@ from stemsep.backends.scope import Scope
 from stemsep_models.model import Network
 
 MAX_WIDTH = 32
-TITLES = {"migraphx": "MIGraphX", "rocm": "ROCm", "webgpu": "WebGPU", "cpu": "the CPU"}
+TITLES = {
+    "migraphx": "MIGraphX",
+    "rocm": "ROCm",
+    "cuda": "CUDA",
+    "webgpu": "WebGPU",
+    "cpu": "the CPU",
+}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """`stemsep doctor`, and the reading of the hardware."""
 
 import os
+import shutil
 import sys
 
 import pytest
@@ -110,3 +111,39 @@ def test_gpus_are_numbered_as_rocm_does(machine, monkeypatch, rocr, hip, expecte
     gpus = hardware.amd_gpus()
     assert [(g.gfx, g.number, g.index) for g in gpus if g.number is not None] == expected
     assert len(gpus) == 3
+
+
+def test_nvidia_cards_are_numbered_as_cuda_will_see_them(machine, monkeypatch):
+    def numbered(**options):
+        return [(gpu.name, gpu.number) for gpu in hardware.nvidia_gpus(**options)]
+
+    for name in ("RTX 3060", "RTX 4070", "Tesla T4"):
+        machine.add_nvidia(name)
+    assert numbered() == [("RTX 3060", 0), ("RTX 4070", 1), ("Tesla T4", 2)]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,0")
+    assert numbered() == numbered(ask_driver=True)
+    assert numbered() == [("Tesla T4", 0), ("RTX 3060", 1), ("RTX 4070", None)]
+    first = hardware.nvidia_gpus()[0]
+    assert hardware.cuda_visibility(first)["CUDA_VISIBLE_DEVICES"].endswith("f302")
+
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    for number in (0, 2):  # a container that was given one card
+        (machine.root / f"dev/nvidia{number}").unlink()
+    assert numbered() == [("RTX 4070", 0)]
+    shutil.rmtree(machine.root / "proc")
+    assert numbered() == [("NVIDIA GPU", 0)]
+
+
+@pytest.mark.parametrize(
+    ("card", "status", "remedy"),
+    [
+        ({}, "failing", "run 'stemsep setup'"),
+        ({"driver": "550.163.01"}, "failing", "update it to 580 or newer"),
+        ({"capability": "6.1"}, "absent", "WebGPU serves this one"),
+    ],
+)
+def test_an_nvidia_card_without_a_runtime_is_told_what_it_needs(machine, card, status, remedy):
+    machine.add_nvidia(**card)
+    result = finding("cuda")
+    assert result.status == status and result.remedy.startswith(remedy)
+    assert (remedy in stemsep("setup", "--dry-run").err) == bool(card)

@@ -64,7 +64,7 @@ def test_the_first_run_does_not_wait_for_a_compile(folder):
 
 
 @pytest.mark.parametrize("precision", REQUIRED_DB)
-@pytest.mark.parametrize("device", ["migraphx", "rocm", "webgpu"])
+@pytest.mark.parametrize("device", ["migraphx", "rocm", "cuda", "webgpu"])
 def test_the_gpu_matches_the_cpu(folder, findings, device, precision):
     if device not in findings:
         pytest.skip(f"this machine has no {device}")
@@ -87,4 +87,4 @@ def test_a_later_run_uses_migraphx_and_compiles_nothing(folder, findings):
 def test_bench_times_a_gpu():
     table = stemsep("bench", "--runs", 3).out
     print(table)
-    assert any(f"| {name} " in table for name in ("MIGraphX", "ROCm", "WebGPU"))
+    assert any(f"| {name} " in table for name in ("MIGraphX", "ROCm", "CUDA", "WebGPU"))

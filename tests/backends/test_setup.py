@@ -187,3 +187,17 @@ def test_a_newer_record_is_refused_and_kept(radeon):
     path.write_text(json.dumps({"format": 2}))
     assert "format 2, from a newer" in stemsep("setup", "-y", "--python", sys.executable).err
     assert json.loads(path.read_text()) == {"format": 2}
+
+
+@pytest.mark.parametrize(
+    ("amd", "flags", "package"),
+    [
+        (RYZEN, [], "onnxruntime-gpu[cuda,cudnn]"),
+        (RADEON, [], "onnxruntime-ep-migraphx"),
+        (RADEON, ["--for", "NVIDIA"], "onnxruntime-gpu[cuda,cudnn]"),
+    ],
+)
+def test_the_best_gpu_is_set_up_unless_the_other_is_named(machine, amd, flags, package):
+    machine.add_gpu(amd)
+    machine.add_nvidia()
+    assert f"Package: {package}" in stemsep("setup", "--dry-run", *flags).out

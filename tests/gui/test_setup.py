@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -129,6 +130,20 @@ def test_the_panel_gives_the_remedy_and_shows_what_it_would_install(radeon, star
     assert "onnxruntime" in texts(user.dialog())
     user.click(user.dialog().no)
     assert not panel.busy
+
+
+def test_the_panel_offers_cuda_for_an_nvidia_card(radeon, start):
+    shutil.rmtree(radeon.root / "sys")
+    radeon.add_nvidia()
+    user = start()
+    user.until(lambda: "Set up your NVIDIA GPU" in user.window.status.engine.text())
+    user.click(user.window.status.engine)
+    panel = user.window.gpu
+    user.until(lambda: "What to do: press Set up NVIDIA GPU." in texts(panel))
+    assert not panel.set_up.isVisible() and not panel.optimise.isVisible()
+    user.click(panel.set_up_nvidia)
+    assert "onnxruntime-gpu" in texts(user.dialog())
+    user.click(user.dialog().no)
 
 
 def test_a_compile_is_shown_in_plain_words_and_holds_nothing_up(radeon, start, song):

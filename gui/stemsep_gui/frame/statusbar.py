@@ -41,8 +41,8 @@ class StatusBar(QFrame):
         loader, player = self._workspace.engine_loader, self._player
         speed = self._workspace.runner.speed_meter.speed
         text = engine_text(loader.status, self._workspace.runner.busy)
-        if loader.neglects_gpu:
-            text += "  ·  Set up your AMD GPU for full speed"
+        if maker := loader.neglected_gpu:
+            text += f"  ·  Set up your {maker} GPU for full speed"
         if loader.scheduler is None:
             text = "No model yet" if loader.problem or loader.download else "Loading the model…"
         if text != self.engine.accessibleName():

@@ -81,6 +81,15 @@ def install(
     return Installed(python, problem, compiles=route in ("migraphx", "native"))
 
 
+def vendor_to_set_up() -> str:
+    """The maker of the best GPU for which there is a runtime to install, or nothing."""
+    for gpu in hardware.gpus():
+        with suppress(StemsepError):
+            if gpu.has_compute_driver and PLANNERS[gpu.vendor](gpu):
+                return gpu.vendor
+    return ""
+
+
 def _plan_for_machine(vendor: str | None) -> Plan:
     """For the best GPU that has a runtime. If none has, the best one's reason is raised."""
     refusals = []

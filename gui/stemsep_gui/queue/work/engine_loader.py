@@ -2,8 +2,8 @@
 
 from PyQt6.QtCore import QObject
 
-from stemsep.backends import hardware
 from stemsep.backends.chain import ChainStatus
+from stemsep.backends.installs import setup
 from stemsep.jobs.scheduler import Scheduler
 from stemsep.progress import Progress, Watcher
 from stemsep.settings.options import Runtime
@@ -26,7 +26,7 @@ class EngineLoader(QObject):
         self.problem: Problem | None = None
         self._loaded_for: tuple[Runtime, str] | None = None
         self._loading: Task | None = None
-        self._has_amd_gpu = False
+        self._gpu_maker = ""
 
     @property
     def stale(self) -> bool:
@@ -37,11 +37,11 @@ class EngineLoader(QObject):
         return self.scheduler.status if self.scheduler else ChainStatus()
 
     @property
-    def neglects_gpu(self) -> bool:
-        """Whether it has settled for a slow back end, although there is a card for MIGraphX."""
+    def neglected_gpu(self) -> str:
+        """The maker of a card that has a runtime to be had, if a slower back end is in use."""
         status, automatic = self.status, self._wanted[0].device == "auto"
         settled = status.backend in ("webgpu", "cpu") and not status.compiling_for
-        return self._has_amd_gpu and automatic and settled
+        return self._gpu_maker if automatic and settled else ""
 
     def invalidate(self) -> None:
         self._loaded_for = None
@@ -55,7 +55,7 @@ class EngineLoader(QObject):
             scheduler = Scheduler(runtime, self.remarked.emit, read_ahead=False, drives=self.drives)
             watcher = Watcher(lambda now: task.post(self._downloading, now), task.cancelled)
             scheduler.engine.models.load(name, watcher)
-            self._has_amd_gpu = bool(hardware.amd_gpus())
+            self._gpu_maker = setup.vendor_to_set_up()
             return scheduler
 
         self._loading = self._background.run(prepare, self._ready, self._fail)
