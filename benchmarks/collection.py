@@ -1,11 +1,12 @@
-"""How long `stemsep traktor list` takes on a generated collection.
+"""How long `stemsep library list` takes on each DJ program's library, generated.
 
-python benchmarks/collection.py [--entries 50000]
+python benchmarks/collection.py [--entries 50000] [PROGRAM...]
 
-Each entry is analysed and has a grid, four cues and a loop. Each row is a run of the command.
+Each track is in a playlist, and has a grid, four cues and a loop. Each row is a run of the command.
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
@@ -16,56 +17,47 @@ from pathlib import Path
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.support.nml import ANALYSED, cue, entry, folder, playlist, write_nml
-
-TRACKS_PER_PLAYLIST, PLAYLISTS_PER_FOLDER = 50, 20
+from tests.support.dj_libraries import WRITERS, Song
 
 
-def generate(path: Path, count: int) -> Path:
-    keys = [
-        f"C:/:Users/:dj/:Music/:Label {n % 500}/:Track {n} (Café Mix).mp3" for n in range(count)
-    ]
-    cues = cue(80, 4, inner='<GRID BPM="120.000000"></GRID>') + cue(9000, 5, 5, length=2000)
-    cues += "".join(cue(16_000 * n, 0, n) for n in range(4))
-    playlists = [
-        playlist(f"Set {start}", keys[start : start + TRACKS_PER_PLAYLIST])
-        for start in range(0, count, TRACKS_PER_PLAYLIST)
-    ]
-    folders = [
-        folder(f"Year {start}", *playlists[start : start + PLAYLISTS_PER_FOLDER])
-        for start in range(0, len(playlists), PLAYLISTS_PER_FOLDER)
-    ]
-    return write_nml(path, [entry(key, ANALYSED + cues) for key in keys], *folders)
+def songs(count: int) -> list[Song]:
+    cues = [(pad, 16.0 * pad, f"Cue {pad}", 0xCC0000) for pad in range(4)]
+    paths = (f"/Users/dj/Music/Label {n % 500}/Track {n} (Café Mix).mp3" for n in range(count))
+    return [Song(path, Path(path).stem, cues, [(9, 11)], [(0.08, 120)]) for path in paths]
 
 
-def measure(path: Path) -> tuple[float, float, int]:
-    """Seconds, peak megabytes and the playlists shown."""
-    command = [sys.executable, "-m", "stemsep", "traktor", "list", str(path)]
+def measure(path: Path) -> tuple[float, float, float, int]:
+    """Seconds, CPU seconds, peak megabytes and the tracks in its playlists."""
+    command = [sys.executable, "-m", "stemsep", "library", "list", str(path), "--json"]
     with tempfile.TemporaryFile() as output:
-        started, peak = time.perf_counter(), 0
+        started, peak, cpu = time.perf_counter(), 0, 0.0
         process = psutil.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)
+                cpu = sum(process.cpu_times()[:2])
             time.sleep(0.02)
         seconds = time.perf_counter() - started
         if process.returncode:
             raise SystemExit(f"{' '.join(command)} failed.")
         output.seek(0)
-        return seconds, peak / 1e6, len(output.readlines())
+        listed = sum(each["tracks"] for each in json.load(output)["playlists"])
+        return seconds, cpu, peak / 1e6, listed
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--entries", type=int, default=50_000)
-    entries = parser.parse_args().entries
-    print(f"{'entries':>8}{'playlists':>11}{'file MB':>9}{'seconds':>9}{'peak MB':>9}")
-    with tempfile.TemporaryDirectory() as scratch:
-        for count in (entries // 4, entries):
-            path = generate(Path(scratch, "collection.nml"), count)
-            seconds, peak, playlists = measure(path)
-            size = path.stat().st_size / 1e6
-            print(f"{count:8}{playlists:11}{size:9.0f}{seconds:9.1f}{peak:9.0f}")
+    parser.add_argument("programs", nargs="*", default=WRITERS, help=", ".join(WRITERS))
+    arguments = parser.parse_args()
+    tracks = songs(arguments.entries)
+    print(f"{'program':<10}{'tracks':>8}{'file MB':>9}{'seconds':>9}{'CPU s':>9}{'peak MB':>9}")
+    for program in arguments.programs:
+        with tempfile.TemporaryDirectory() as scratch:
+            path = WRITERS[program](Path(scratch), tracks)
+            size = sum(each.stat().st_size for each in Path(scratch).rglob("*")) / 1e6
+            seconds, cpu, peak, listed = measure(path)
+            print(f"{program:<10}{listed:8}{size:9.0f}{seconds:9.1f}{cpu:9.1f}{peak:9.0f}")
 
 
 if __name__ == "__main__":

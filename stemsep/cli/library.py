@@ -190,6 +190,12 @@ def chosen(library: "Library", names: list[str] | None, everything: bool) -> "li
         raise UsageError("Choose either --playlist or --all, not both.")
     if names:
         return library.select(names)
+    if not library.playlists and library.entries:
+        if not everything:
+            raise UsageError(f"{library.path} has no playlists; --all takes all its tracks.")
+        from stemsep.dj.library import Playlist
+
+        return [Playlist(("Collection",), tuple(library.entries))]
     if everything or len(library.playlists) <= 1:  # an exported playlist needs no name
         return library.everything()
     raise UsageError("Choose --playlist NAME or --all; 'stemsep library list' shows the names.")

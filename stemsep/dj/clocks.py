@@ -9,14 +9,6 @@ from typing import BinaryIO, Literal, NamedTuple
 from stemsep.audio.containers import mp4, mpeg, sniff
 from stemsep.errors import BadInput
 
-# What each program plays that we skip. docs/dj-programs.md says how sure each row is.
-_PLAYED = {
-    "traktor": ("mp3_header", "mp3_delay"),
-    "rekordbox": ("mp3_delay", "aac_priming", "stem_priming"),
-    "serato": ("mp3_header", "mp3_delay"),
-    "mixxx": ("mp3_delay", "stem_priming"),
-}
-
 
 class LeadIn(NamedTuple):
     """The seconds that our decoder skips before a file's music."""
@@ -24,12 +16,22 @@ class LeadIn(NamedTuple):
     codec: Literal["mp3", "aac", "other"] = "other"
     mp3_header: float = 0  # a silent frame that holds facts about the file
     mp3_delay: float = 0  # the encoder's and the decoder's
+    mp3_frame: float = 0  # not skipped: the length of any one frame
     aac_priming: float = 0
     stem_priming: float = 0
 
     def played_by(self, program: str) -> float:
-        """Add it to a time of ours to get that program's."""
-        return float(sum(getattr(self, part) for part in _PLAYED.get(program, ())))
+        """Add it to a time of ours to get that program's.
+
+        docs/dj-programs.md says how sure each is. The other programs are taken to skip what we do.
+        """
+        whole_mp3 = self.mp3_header + self.mp3_delay
+        return {
+            "traktor": whole_mp3,
+            "rekordbox": self.mp3_delay + self.aac_priming + self.stem_priming,
+            "serato": whole_mp3 + self.stem_priming,
+            "mixxx": whole_mp3 - self.mp3_frame + self.stem_priming,  # a header or not, one goes
+        }.get(program, 0)
 
 
 def lead_in(path: Path) -> LeadIn:
@@ -54,7 +56,7 @@ def _mp3_lead_in(file: BinaryIO, first: int) -> LeadIn:
     assert frame is not None
     header = frame.samples if mpeg.parse_info(data[: frame.size]) else 0
     delay = MpegReader(file, first).delay
-    return LeadIn("mp3", header / frame.sample_rate, delay / frame.sample_rate)
+    return LeadIn("mp3", *(each / frame.sample_rate for each in (header, delay, frame.samples)))
 
 
 def _mp4_lead_in(file: BinaryIO, start: int) -> LeadIn:

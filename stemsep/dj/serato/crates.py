@@ -4,6 +4,7 @@ import os
 import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from stemsep.audio.tags import Tags
@@ -35,10 +36,11 @@ def read(path: Path) -> Library:
     """`path` is one crate, a _Serato_ folder, or the folder of crates or the database in that."""
     real = Path(os.path.realpath(path))
     home = next((p for p in (real, *real.parents[:2]) if fold(p.name) == fold(FOLDER)), None)
-    is_crate = path.is_file() and fold(path.name) != fold(DATABASE)
+    is_database = path.is_file() and _is_database(path)
+    is_crate = path.is_file() and not is_database
     folder = home or (real if real.is_dir() else real.parent)
     crates = [path] if is_crate else _crate_files(folder)
-    database = Speller().on_disk(folder / DATABASE)
+    database = path if is_database else Speller().on_disk(folder / DATABASE)
     found: dict[Path, dict[str, bytes] | list[str]] = {}
     warnings = []
     for file in [*crates, *([database] if database.exists() else [])]:
@@ -46,7 +48,7 @@ def read(path: Path) -> Library:
             tracks = _tracks(file)
             found[file] = dict(tracks) if file == database else [name for name, _ in tracks]
         except BadInput as error:
-            if file in (path, real):
+            if file == path:
                 raise
             warnings.append(f"{error} It is left out.")
     if warnings and not found:
@@ -86,6 +88,12 @@ def _crate_files(home: Path) -> list[Path]:
     files = (folder / name for folder in folders for name in listing(folder).values())
     crates = (f for f in files if f.suffix.lower() in (".crate", ".scrate") and f.name[:2] != "._")
     return sorted(crates, key=lambda file: fold(file.stem).split(NESTING))
+
+
+def _is_database(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as stream:
+        return "Database".encode("utf-16-be") in stream.read(72)
+    return False
 
 
 def _is_smart(file: Path) -> bool:

@@ -73,7 +73,8 @@ def write_marks(path: Path, marks: Marks, bpm: float | None = None, key: str | N
             audio.add_tags()
         for name, data in payloads.items():
             if kind in _WRAPPED:
-                text = markers.to_base64(_wrapping(name) + data)
+                # Serato's own grids end in a stray character, which Mixxx therefore cuts off.
+                text = markers.to_base64(_wrapping(name) + data) + b"A" * (name == GRID)
                 audio[_WRAPPED[kind][name]] = [text.decode() if kind == "flac" else text]
             else:
                 audio.tags.add(frames["GEOB"](encoding=0, mime=_MIME, desc=name, data=data))

@@ -50,7 +50,8 @@ class Destination:
     def output_lead(self, output: Path) -> float:
         """Likewise for a file that we wrote, in the program that it is for."""
         given = self.output_offset
-        return lead_in(output).played_by(self.program) if given is None else given / 1000
+        program = "serato" if self.program == "mixxx" else self.program  # whose tags it imports
+        return lead_in(output).played_by(program) if given is None else given / 1000
 
 
 @dataclass(frozen=True, kw_only=True)

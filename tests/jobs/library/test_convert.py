@@ -1,14 +1,24 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+from threading import Barrier, BrokenBarrierError
 from xml.etree import ElementTree
 
 import pytest
+from hypothesis import given
 
 from stemsep.audio.stem_file.writer import StemFormat, write_stem_file
 from stemsep.audio.tags import Tags, read_tags, write_tags
+from stemsep.dj.traktor.collection import read_collection
+from stemsep.dj.traktor.writer import nml_bytes
+from stemsep.jobs.job import Result
+from stemsep.jobs.library.conversion import Destination, plan_conversion
+from stemsep.jobs.library.playlist_export import write_playlists
 from tests.support import audio_files as files
 from tests.support.command import stemsep
+from tests.support.mutations import examples, mutated
 from tests.support.nml import (
     ANALYSED,
     cue,
@@ -221,3 +231,80 @@ def test_list(tmp_path):
         "smart": False,
         "tracks": 2,
     }
+
+
+def test_runs_into_one_folder_lose_none_of_their_playlists(drive, monkeypatch):
+    """Each waits, up to a moment, until all have looked at what the folder holds."""
+    nodes = [playlist(name, [key]) for name, key in zip("ABC", (A, B, C), strict=True)]
+    results = convert(drive, ENTRIES, *nodes, flags=["--all", "--json"]).results[:3]
+    (drive / "Stems" / "stems-001.nml").unlink()
+    results = [
+        Result(
+            input=Path(each["input"]),
+            status="done",
+            outputs={"stem": Path(each["outputs"]["stem"])},
+        )
+        for each in results
+    ]
+    collection, barrier = read_collection(drive / "collection.nml"), Barrier(3)
+
+    def slowly(*arguments):
+        with suppress(BrokenBarrierError):
+            barrier.wait(0.5)
+        return nml_bytes(*arguments)
+
+    def write(chosen):
+        destination = Destination(drive / "Stems", [("D:", drive)])
+        return write_playlists(plan_conversion(collection, [chosen], destination), results).nml
+
+    monkeypatch.setattr("stemsep.jobs.library.targets.traktor.nml_bytes", slowly)
+    with ThreadPoolExecutor(3) as pool:
+        written = list(pool.map(write, collection.playlists))
+    assert [*map(playlists_in, written)] == [{"A": [STEM_A]}, {"B": [STEM_B]}, {"C": [STEM_C]}]
+
+
+def test_an_emptied_nml_of_an_earlier_run_is_set_aside(drive):
+    convert(drive, ENTRIES, playlist("Set", [A]))
+    (drive / "Stems" / "stems-001.nml").write_bytes(b"")
+    (drive / "Stems" / "stems-001.nml.damaged").write_text("mine")
+    outcome = convert(drive, ENTRIES, playlist("Set", [A, B]))
+    assert (outcome.status, "is now stems-001 (2).nml.damaged" in outcome.err) == (0, True)
+    assert list(entries_in(drive / "Stems" / "stems-002.nml")) == [STEM_A, STEM_B]
+    assert (drive / "Stems" / "stems-001.nml.damaged").read_text() == "mine"
+
+
+def test_a_map_to_the_home_of_nobody_is_refused(drive):
+    outcome = convert(drive, ENTRIES, playlist("Set", [A]), flags=["--map", "D:=~nobody9/x"])
+    assert (outcome.status, "~nobody9" in outcome.err) == (2, True)
+
+
+def test_an_acapella_gets_the_originals_entry_under_its_own_title(drive):
+    nml = write_nml(drive / "x.nml", ENTRIES, playlist("Set", [A]))
+    flags = "--map", f"D:={drive}", "-o", drive / "Stems", "--stems", "acapella,instrumental"
+    assert stemsep("library", "convert", nml, *flags).status == 0
+    keys = {f"Set ({p})": [f"D:/:Stems/:a ({p}).flac"] for p in ("Acapella", "Instrumental")}
+    assert playlists_in(drive / "Stems" / "stems-001.nml") == keys
+    new = entries_in(drive / "Stems" / "stems-001.nml")[keys["Set (Acapella)"][0]]
+    assert (new.get("TITLE"), new.get("AUDIO_ID")) == ("Glass Tide (Acapella)", None)
+    assert (new.find("STEMS"), new.find("INFO").get("RANKING")) == (None, "204")
+    assert new.find("CUE_V2").get("START") == "250.000000"
+
+
+def test_any_change_to_an_nml_gives_stems_or_a_clear_error(drive):
+    entries = [entry(A, ANALYSED + cue(80, 4, 0) + cue(250, 5, 1, 500))]
+    path = write_nml(drive / "x.nml", entries, folder("Gigs", playlist("Set", [A])))
+    odd = b"nan", b"-1", b"1e308", b"9" * 30, b"/:", b"/:..", b"&#0;", b"<NODE/>", b"<ENTRY/>"
+
+    @examples
+    @given(mutated(path.read_bytes(), rb'="|<[A-Z]', odd))
+    def check(data):
+        path.write_bytes(data)
+        for old in drive.glob("Stems/*.nml"):
+            old.unlink()
+        flags = "--all", "-o", drive / "Stems", "--map", f"D:={drive}"
+        outcome = stemsep("traktor", "convert", path, *flags)
+        assert "unexpected" not in outcome.err
+        assert "Error: " in outcome.err if outcome.status else list(drive.glob("Stems/*.mp4"))
+        assert all(playlists_in(each) for each in drive.glob("Stems/*.nml"))
+
+    check()

@@ -1,0 +1,112 @@
+"""From a DJ library's playlists, through the queue, to what its program imports."""
+
+import json
+from pathlib import Path
+
+import pytest
+from PyQt6.QtTest import QTest
+
+from stemsep.audio.stem_file.inspection import inspect_stem_file
+from stemsep.dj.marks import Grid
+from stemsep_gui.queue.saved import queue_path
+from stemsep_gui.queue.track import State
+from tests.support import dj_libraries as dj
+from tests.support import nml
+
+pytestmark = pytest.mark.usefixtures("pass_through")
+CUES, GRID = [(2, 0.1, "Drop", 0xCC0000)], [(0.05, 120)]
+
+
+@pytest.fixture
+def library(song, tmp_path):
+    """A rekordbox playlist of a, b and c."""
+    paths = [song(f"{name}.wav", 0.2, seed) for seed, name in enumerate("abc")]
+    return dj.write_rekordbox(tmp_path, [dj.Song(p, p.stem, CUES, grid=GRID) for p in paths])
+
+
+def add(user, library, program):
+    user.workspace.runner.set_paused(True)
+    user.window.open_paths([library])
+    dialog, before = user.dialog(), len(user.workspace.playlists.requests)
+    user.until(lambda: dialog.tree.playlists)
+    QTest.keyClick(dialog.tree, " ")
+    dialog.program.choose(program)
+    user.click(dialog.add)
+    user.until(lambda: len(user.workspace.playlists.requests) > before)
+
+
+def after_the_first_track(user, act):
+    def once(track):
+        user.workspace.runner.settled.disconnect(once)
+        act()
+
+    user.workspace.runner.settled.connect(once)
+    user.workspace.runner.set_paused(False)
+    user.until(lambda: "is ready" in user.window.notice.text.text())
+
+
+def file_names(songs):
+    return [Path(each.path).name for each in songs]
+
+
+def test_a_dropped_library_gives_cued_rows_and_then_says_how_to_import(start, library, out):
+    user = start()
+    add(user, library, "serato")
+    assert [(cue.slot, cue.seconds) for cue in user.tracks[0].marks.cues] == [(2, 0.1)]
+    assert user.tracks[0].beat_grid == Grid.steady(120, 0.05)
+    user.tracks[1].corrected_grid = Grid.steady(90, 0.125)
+    after_the_first_track(user, lambda: None)
+    assert "copy the crates in that folder into _Serato_" in user.window.notice.text.text()
+    made = dj.read_serato(out)["Gigs/Late (Acapella)"]
+    assert [(each.title, each.cues) for each in made] == [(f"{n} (Acapella)", CUES) for n in "abc"]
+    assert made[1].grid == [(0.125, 90)]
+
+
+def test_removed_and_cancelled_tracks_keep_their_slots(start, song, out, tmp_path):
+    paths = [song(f"{name}.wav", 0.2, seed) for seed, name in enumerate("abcd")]
+    user = start()
+    add(user, dj.write_rekordbox(tmp_path, [dj.Song(path, grid=GRID) for path in paths]), "traktor")
+    user.workspace.runner.cancel(user.tracks[2:3])
+    user.workspace.remove(user.tracks[3:])
+    after_the_first_track(user, lambda: user.workspace.remove(user.workspace.model.in_state(State.DONE)))
+    made = dj.read_traktor(out)["Gigs/Late"]
+    assert file_names(made) == ["a.stem.mp4", "b.stem.mp4", "c.wav", "d.wav"]
+    assert "the original keeps its place: c.wav, d.wav." in user.window.notice.text.text()
+
+
+def test_settings_changed_during_a_playlist_leave_all_of_it_alone(start, library, out, tmp_path):
+    user = start()
+    add(user, library, "mixxx")
+    user.workspace.preferences.save({"codec": "alac", "out": tmp_path / "elsewhere"})
+    after_the_first_track(user, lambda: None)
+    paths = [Path(each.path) for each in dj.read_mixxx(out)["Gigs/Late"]]
+    assert [path.parent for path in paths] == [out] * 3
+    assert {inspect_stem_file(path).tracks[0].codec for path in paths} == {"aac"}
+
+
+def test_one_playlist_can_wait_for_two_programs_at_once(start, library, out):
+    user = start()
+    add(user, library, "traktor")
+    add(user, library, "rekordbox")
+    user.workspace.runner.set_paused(False)
+    user.until(lambda: not user.workspace.playlists.requests)
+    assert file_names(dj.read_traktor(out)["Gigs/Late"])[0] == "a.stem.mp4"
+    assert file_names(dj.read_rekordbox(out)["Gigs/Late (Acapella)"])[0] == "a (Acapella).flac"
+
+
+def test_a_playlist_in_a_queue_of_version_1_is_finished(start, song, out):
+    source, key = song("a.wav", 0.2), "D:/:a.wav"
+    collection = nml.write_nml(out.parent / "x.nml", [nml.entry(key)], nml.playlist("Set", [key]))
+    request = {"collection": str(collection), "playlists": [["Set"]], "folder": str(out)}
+    request |= {"seen_as": "E:\\", "maps": [["D:", str(source.parent)]]}
+    request |= {"sources": [str(source)], "tried_with": 0}
+    row = dict.fromkeys(("problem", "entry", "stem_file")) | {"source": str(source), "gain": 1.0}
+    row |= {"state": "waiting", "kind": "stem", "folder": str(out), "subfolder": [], "warnings": []}
+    row |= {name: {} for name in ("about", "known_tags", "files", "clips")}
+    queue_path().parent.mkdir(parents=True, exist_ok=True)
+    lines = {"version": 1, "playlists": [request]}, row
+    queue_path().write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    user = start()
+    user.until(lambda: user.tracks)
+    after_the_first_track(user, lambda: None)
+    assert nml.playlists_in(out / "stems-001.nml") == {"Set": ["E:/:a.stem.mp4"]}
