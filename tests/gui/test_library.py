@@ -68,7 +68,9 @@ def test_removed_and_cancelled_tracks_keep_their_slots(start, song, out, tmp_pat
     add(user, dj.write_rekordbox(tmp_path, [dj.Song(path, grid=GRID) for path in paths]), "traktor")
     user.workspace.runner.cancel(user.tracks[2:3])
     user.workspace.remove(user.tracks[3:])
-    after_the_first_track(user, lambda: user.workspace.remove(user.workspace.model.in_state(State.DONE)))
+    after_the_first_track(
+        user, lambda: user.workspace.remove(user.workspace.model.in_state(State.DONE))
+    )
     made = dj.read_traktor(out)["Gigs/Late"]
     assert file_names(made) == ["a.stem.mp4", "b.stem.mp4", "c.wav", "d.wav"]
     assert "the original keeps its place: c.wav, d.wav." in user.window.notice.text.text()

@@ -18,7 +18,7 @@ NAMES = "098/CTPFBGASQA4Q5BRYNBCRBCEBXBLA.stem.mp4", "031/5MO1STA4IXTHCA3NYWKDDK
 
 @pytest.fixture
 def nml(tmp_path):
-    """An MP3 and a WAV that Traktor has analysed, in a file with habits that a rewrite would lose."""
+    """An MP3 and a WAV that Traktor has analysed, with habits that a rewrite would lose."""
     keys, entries = ["D:/:a.mp3", "D:/:b.wav"], []
     for key, audio_id in zip(keys, IDS, strict=True):
         files.write(tmp_path / key[4:], files.click(13230, 8820))
