@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from stemsep.analysis.features import FINE_RATE, FRAME_RATE, Curve, Features
 from stemsep.analysis.tempo import onset_curve
+from stemsep.dj.marks import BEATS_PER_BAR
 
 _SEARCH = 0.01  # how far the rough tempo may be off
 _HARMONICS = (1, 2, 3, 4, 6, 8)
@@ -21,10 +22,10 @@ def steady_tempo(features: Features, rough: float) -> float | None:
     onsets, hits = onset_curve(features), _hits(features)
     bpm = _strongest_tempo(onsets, rough)
     phrases, phrase_hits = _folded(onsets, bpm), _folded(hits, bpm)
-    offsets = _offsets(phrases) * 60 / bpm
-    on_grid = (np.abs(offsets) <= _MAX_OFFSET) & _has_beat(phrase_hits)
+    offsets = _offsets(phrases, int(np.argmax(phrase_hits.sum(axis=0)))) * 60 / bpm
+    on_grid = np.abs(offsets) <= _MAX_OFFSET
     weights = _weights(phrases) * _weights(phrase_hits)
-    if _strays(on_grid, weights) or _bends(offsets, weights):
+    if _strays(on_grid, weights) or _bends(offsets, weights) or _jumps(features, bpm, weights):
         return None
     if on_grid.sum() > 2:
         times = np.flatnonzero(on_grid) * _PHRASE * 60 / bpm
@@ -65,30 +66,34 @@ def _strongest_tempo(onsets: Curve, rough: float) -> float:
     return float(tempos[np.argmax(strength)])
 
 
-def _folded(curve: Curve, bpm: float) -> Curve:
-    """[phrase, _STEPS]: the curve over the length of one beat, summed over each phrase's beats."""
+def _folded(curve: Curve, bpm: float, beats: int = 1) -> Curve:
+    """[phrase, step]: each phrase of the curve, cut into lengths of `beats` that are summed."""
     period, frames = 60 / bpm * FRAME_RATE, np.arange(len(curve), dtype=float)
-    steps = np.add.outer(np.arange(0, len(curve) / period, _PHRASE), np.arange(_STEPS) / _STEPS)
+    starts = np.arange(0, len(curve) / period, _PHRASE)
+    steps = np.add.outer(starts, np.arange(beats * _STEPS) / _STEPS)
     folded = np.zeros_like(steps)
-    for beat in range(_PHRASE):
+    for beat in range(0, _PHRASE, beats):
         folded += np.interp((steps + beat) * period, frames, curve, right=0)
     return folded
 
 
-def _offsets(phrases: Curve) -> Curve:
-    """By what part of a beat each phrase is later than the whole track; infinite if unlike it."""
-    phrases = phrases - phrases.mean(axis=1, keepdims=True)
+def _offsets(phrases: Curve, beat: int) -> Curve:
+    """By what part of a beat each phrase is later than the whole track; infinite if unlike it.
+
+    A phrase in another rhythm, such as triplets, need only match on the step of the `beat`.
+    """
     usual = phrases.sum(axis=0)
+    near_beat = np.roll(np.arange(_STEPS) <= _STEPS // 6, beat - _STEPS // 12)
+    whole, beat_only = _matched(phrases, usual), _matched(phrases, usual * near_beat)
+    return np.asarray(np.where(np.abs(whole) <= np.abs(beat_only) + 1 / 48, whole, beat_only))
+
+
+def _matched(phrases: Curve, model: Curve) -> Curve:
+    phrases, model = phrases - phrases.mean(axis=1, keepdims=True), model - model.mean()
     shifts = np.arange(-_STEPS // 8, _STEPS // 8 + 1)  # any further, and sixteenths would match
-    match = np.einsum("ps,ks->pk", phrases, np.array([np.roll(usual, by) for by in shifts]))
-    is_like = match.max(axis=1) > 0.5 * np.linalg.norm(phrases, axis=1) * np.linalg.norm(usual)
+    match = np.einsum("ps,ks->pk", phrases, np.array([np.roll(model, by) for by in shifts]))
+    is_like = match.max(axis=1) > 0.5 * np.linalg.norm(phrases, axis=1) * np.linalg.norm(model)
     return np.asarray(np.where(is_like, shifts[match.argmax(axis=1)] / _STEPS, np.inf))
-
-
-def _has_beat(phrase_hits: Curve) -> NDArray[np.bool_]:
-    """Whether each phrase has hits where the track has its beat. An edit may move them."""
-    beat = np.argmax(phrase_hits.sum(axis=0))
-    return np.asarray(phrase_hits[:, beat] > 0.2 * phrase_hits.max(axis=1))
 
 
 def _weights(phrases: Curve) -> Curve:
@@ -111,6 +116,19 @@ def _bends(offsets: Curve, weights: Curve) -> bool:
     places = np.flatnonzero(used)
     bend = np.polyfit(places, offsets[used], 2)[0] * (np.ptp(places) / 2) ** 2
     return bool(abs(bend) > _MAX_OFFSET)
+
+
+def _jumps(features: Features, bpm: float, weights: Curve) -> bool:
+    """Whether the drums' pattern moves by a part of a beat, as after a careless edit."""
+    patterns = np.stack([_folded(each, bpm, BEATS_PER_BAR) for each in features.hits[:2]], axis=1)
+    patterns = patterns[weights > 0.5]
+    pairs = patterns[:-1] + patterns[1:]
+    pairs -= pairs.mean(axis=2, keepdims=True)
+    spectra = np.fft.rfft(pairs / (np.linalg.norm(pairs, axis=(1, 2), keepdims=True) + 1e-9))
+    # Each pair against the pair after the next phrase, which may hold the edit.
+    match = np.fft.irfft((spectra[:-3] * spectra[3:].conj()).sum(axis=1))
+    on_beats = match[:, ::_STEPS].max(axis=1)
+    return bool(np.any(match.max(axis=1) > np.maximum(0.85, on_beats + 0.3)))
 
 
 def _exact_start(features: Features, period: float, rough: float) -> float:

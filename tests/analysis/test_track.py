@@ -119,15 +119,30 @@ def test_a_break_without_drums_and_a_drummers_looseness_keep_the_grid():
         np.linspace(110, 135, 48),
         100 + 1.5 * np.sin(np.arange(56) / 6),
         [150] * 112 + [155] * 32,
-        [124] * 40 + [248] + [124] * 40,
     ],
-    ids=["creeps", "races", "wanders", "changes near the end", "skips half a beat"],
+    ids=["creeps", "races", "wanders", "changes near the end"],
 )
 def test_a_track_that_drifts_gets_no_grid(tempos):
     analysis = found(played(tempos))
     assert (analysis.beat, analysis.grid, analysis.first_downbeat) == ("drifting", None, None)
     assert "drifts" in analysis.note
     assert analysis.bpm is None or analysis.bpm == pytest.approx(np.median(tempos), rel=0.02)
+
+
+@pytest.mark.parametrize(("pattern", "beats_cut"), [("house", 0.5), ("break", 0.5), ("rock", 0.25)])
+def test_an_edit_that_drops_part_of_a_beat_leaves_no_grid(pattern, beats_cut):
+    stems, cut = song(steady(150, 30), pattern, chords=()), 15 * RATE
+    edited = np.delete(stems, np.s_[cut : cut + int(beats_cut * 0.4 * RATE)], axis=-1)
+    assert found(edited).beat == "drifting"
+
+
+@pytest.mark.parametrize(("intro", "gain"), [("offbeats", 4), ("triplets", 0.7)])
+def test_an_intro_in_another_rhythm_keeps_the_grid(intro, gain):
+    stems = song(steady(150, 40), "sixteenths", chords=())
+    stems[..., : 13 * RATE] = gain * song(steady(150, 14), intro, chords=())[..., : 13 * RATE]
+    analysis = found(stems)
+    assert analysis.bpm == pytest.approx(150, abs=0.03)
+    assert analysis.grid.position(16) == pytest.approx(round(analysis.grid.position(16)), abs=0.02)
 
 
 def test_a_drone_and_drums_at_random_have_no_beat():
@@ -149,6 +164,13 @@ def test_the_size_of_the_blocks_and_the_sample_rate_do_not_matter():
     analysis = analyze(np.array_split(stems, 131, axis=-1), STEMS, 48000)
     assert analysis == analyze([stems], STEMS, 48000)
     assert (analysis.bpm, analysis.first_downbeat) == pytest.approx((124, 0.3), abs=0.004)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("tempo_range", [(), (30, 31), (200, 300)])
+def test_a_snippet_gets_its_tempo_too(tempo_range):
+    bpm = found(song(steady(120, 4.6)), tempo_range=tempo_range).bpm
+    assert bpm == pytest.approx({30: 30, 200: 240}[tempo_range[0]] if tempo_range else 120, abs=0.5)
 
 
 def test_an_endless_track_gets_a_tempo_but_no_grid(monkeypatch):

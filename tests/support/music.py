@@ -7,6 +7,9 @@ STEMS = ("drums", "bass", "other", "vocals")
 # For each of kick, snare and hi-hat, the beats of the bar at which it plays.
 PATTERNS = {
     "house": ((0, 1, 2, 3), (1, 3), (0.5, 1.5, 2.5, 3.5)),
+    "offbeats": ((), (), (0.5, 1.5, 2.5, 3.5)),
+    "sixteenths": ((0, 2), (1, 3), np.arange(0, 4, 0.25)),
+    "triplets": (np.arange(0, 4, 1 / 3), (), np.arange(0, 4, 1 / 3)),
     "rock": ((0, 2), (1, 3), np.arange(0, 4, 0.5)),
     "break": ((0, 1.75, 2.5), (1, 3), np.arange(0, 4, 0.5)),
     "swing": ((0, 2, 2 + 2 / 3), (1, 3), (0, 2 / 3, 1, 5 / 3, 2, 8 / 3, 3, 11 / 3)),
