@@ -35,13 +35,15 @@ def pose(window: Window) -> None:
     workspace, deck, player = window.workspace, window.deck, window.deck.player
     wait(window, lambda: deck.track and deck.track.stem_file and workspace.background.idle)
     wait(window, lambda: workspace.engine_loader.status.backend)
-    window.findChild(QSplitter).setSizes([520, 94])
-    frames = player.stems.frames
-    deck.console.lanes.set_region(int(0.29 * frames), int(0.43 * frames))
-    deck.console.strips["other"].fader.set_gain(0.5)
-    player.seek(int(0.33 * frames))
+    wait(window, lambda: deck.looper.bars)
+    window.findChild(QSplitter).setSizes([530, 84])
+    deck.looper.set_region(deck.looper.bars.loop_from_bar(55 * player.stems.sample_rate, 32))
+    start, stop = deck.looper.region
+    deck.timeline.frame(1.7 * start - 0.7 * stop, 1.3 * stop - 0.3 * start)
+    deck.mixer.adjust("other", gain=0.5)
+    player.seek(round(0.7 * start + 0.3 * stop))
     player.set_playing(True)
-    wait(window, lambda: player.position > 0.345 * frames)
+    wait(window, lambda: player.position > 0.6 * start + 0.4 * stop)
 
 
 def main() -> None:

@@ -220,5 +220,10 @@ def test_a_waiting_track_is_previewed_until_its_stems_take_over(start, song, pas
 
 
 def test_the_deck_fits_a_small_screen(user):
-    smallest = user.deck.minimumSizeHint()
-    assert smallest.width() <= 940 and smallest.height() <= 260
+    press(user, "L", "Ctrl+[")  # which brings out every button
+    user.window.resize(940, 500)
+    user.qtbot.wait(10)
+    assert (user.window.width(), user.window.height()) == (940, 500)
+    assert user.deck.minimumSizeHint().height() <= 250
+    for part in (user.deck.header, user.deck.beat_bar):
+        assert part.layout().minimumSize().width() <= part.width()

@@ -1,5 +1,6 @@
 """The line of loop and grid controls between the header and the lanes."""
 
+from PyQt6.QtGui import QResizeEvent
 from PyQt6.QtWidgets import QFrame, QSizePolicy
 
 from stemsep.dj.marks import BEATS_PER_BAR
@@ -15,6 +16,8 @@ from stemsep_gui.look.theme import MARGIN, Ink, font
 from stemsep_gui.queue.track import Track
 
 HALF, DOUBLE = "\N{DIVISION SIGN}2", "\N{MULTIPLICATION SIGN}2"
+
+NARROWEST, ROOMY = 860, 1100  # widths; below the second, buttons with an icon drop their word
 
 
 class BeatBar(QFrame):
@@ -61,8 +64,14 @@ class BeatBar(QFrame):
         items = loop, sizes, self.handle, self.origin, self._reset, tempos, phases, snap
         self.setLayout(row(*items, spacing=6, margins=(MARGIN, 0)))
         self.setFixedHeight(36)
+        self.setMinimumWidth(NARROWEST)
+        self._words = {button: button.text() for button in (loop, self.handle, snap)}
         looper.changed.connect(self.show_length)
         looper.marks_changed.connect(self.show_length)
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        for button, word in self._words.items():
+            button.setText(word if self.width() >= ROOMY else "")
 
     def show_grid(self, track: Track | None) -> None:
         self.tempo.show_value(f"{track.bpm:.2f}" if track and track.bpm else "")

@@ -77,7 +77,7 @@ class Console(QWidget):
     def enter_or_leave_mixer(self) -> None:
         if self._has_keyboard():
             give_keyboard_to(self._came_from or self.lanes)
-        elif self.strips:
+        elif self.isVisible():
             self._came_from = QApplication.focusWidget()
             next(iter(self.strips.values())).fader.setFocus()
 

@@ -161,6 +161,7 @@ class Deck(QWidget):
         stems, track, player = self.loader.stems, self.loader.owner, self.player
         same, position = self._grid.track is track, player.position
         playing = self._play_when_loaded or (player.playing and bool(stems or not same))
+        self.beat_bar.tempo.cancel()
         self.loaded, self._grid.track, self._play_when_loaded = None, track, False
         player.load(stems)
         self.looper.forget()

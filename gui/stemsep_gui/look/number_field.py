@@ -36,10 +36,15 @@ class NumberField(QLineEdit):
             self.setText(text)
 
     def edit(self) -> None:
-        if not self.hasFocus():
+        if self.isVisible() and not self.hasFocus():
             self._came_from = QApplication.focusWidget()
             self.setFocus()
         self.selectAll()
+
+    def cancel(self) -> None:
+        if self.hasFocus():
+            self.setModified(False)
+            self._leave()
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if self.hasFocus():
@@ -50,8 +55,7 @@ class NumberField(QLineEdit):
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         key = event.key() if event else None
         if key == Qt.Key.Key_Escape:
-            self.setModified(False)
-            self._leave()
+            self.cancel()
         elif key not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             super().keyPressEvent(event)
         elif self.isModified() and self._number() is None:

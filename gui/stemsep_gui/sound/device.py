@@ -40,7 +40,9 @@ class Speakers:
         self._sink.setBufferSize(round(BUFFER * sample_rate) * FRAME_BYTES)
         self._stream = self._sink.start()
         if self._stream is None:
-            raise StemsepError(f"The sound device is busy, or cannot play at {sample_rate} Hz.")
+            # With PulseAudio, Qt goes on listing a device that was unplugged.
+            name = device.description() or "The sound device"
+            raise StemsepError(f"{name} is unplugged or busy, or cannot play at {sample_rate} Hz.")
 
     def room(self) -> tuple[int, int]:
         """The frames that can be written now, and those that wait to be played."""

@@ -19,7 +19,8 @@ from stemsep_gui.look.words import clock
 RULER = 30
 SCALE_TOP = FLAG_HEIGHT + 2  # the cues lie above it, and the bars or times below
 NUMBER_SPACING = 40  # pixels between bar numbers, at least
-LINE_SPACING = 10  # pixels between grid lines, at least
+LINE_SPACING = 14  # pixels between grid lines, at least
+TICK_SPACING = 5  # likewise, on the ruler
 MARK_SPACING = 76  # pixels, at least
 MARK_SECONDS = (0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 3 * 3600)
 
@@ -65,8 +66,12 @@ def _draw_bars(painter: QPainter, area: QRectF, timeline: Timeline, bars: Bars) 
     beat, numbered = beat_width(bars, timeline, area.width()), BEATS_PER_BAR
     while numbered * beat < NUMBER_SPACING:
         numbered *= 2
-    for every, tick, opacity in ((1, 3, 0.07), (BEATS_PER_BAR, 6, 0.1), (numbered, 13, 0.13)):
-        if every * beat < LINE_SPACING / 2:
+    for every, tick, opacity, has_number in (
+        (1, 3, 0.07, False),
+        (BEATS_PER_BAR, 6, 0.08, False),
+        (numbered, RULER - SCALE_TOP, 0.12, True),
+    ):
+        if every * beat < TICK_SPACING:
             continue
         for line in bars.lines(timeline.start, timeline.stop, every):
             frame = bars.frame_of(line)
@@ -74,7 +79,7 @@ def _draw_bars(painter: QPainter, area: QRectF, timeline: Timeline, bars: Bars) 
             painter.fillRect(x, RULER - tick, 1, tick, color(Ink.FAINT, 0.6))
             if every * beat >= LINE_SPACING:
                 painter.fillRect(QRectF(x, RULER, 1, area.height()), color(Ink.TEXT, opacity))
-            if tick > 6 and frame >= 0 and x + 24 <= area.width():
+            if has_number and frame >= 0 and x + 24 <= area.width():
                 box = QRectF(x + 4, SCALE_TOP - 1, NUMBER_SPACING, 12)
                 draw_text(painter, box, str(bars.count(frame)[0]), Ink.DIM)
 
