@@ -58,12 +58,7 @@ class Preferences(QObject):
         """The present settings, but for the kind, folder and pinned settings that the row has."""
         settings = self.for_kind(track.kind)
         if pinned := track.settings:
-            settings = replace(
-                settings,
-                preset=pinned["preset"],
-                separation=Separation(**pinned["separation"]),
-                output=Output(**with_tuples(pinned["output"])),
-            )
+            settings = with_pinned(settings, pinned)
         return replace(self._as_kind(settings, track.kind), out=track.folder or settings.out)
 
     def pinned(self, choices: Settings | None = None) -> dict[str, Any]:
@@ -118,6 +113,14 @@ def quality_of(settings: Settings) -> str:
     """The preset's name, or the model's if the preset would take another."""
     model = settings.separation.model
     return settings.preset.capitalize() if model == PRESETS[settings.preset].model else model
+
+
+def with_pinned(settings: Settings, pinned: Mapping[str, Any]) -> Settings:
+    """Raises KeyError, TypeError or ValueError if the pinned values are damaged."""
+    if pinned["preset"] not in PRESETS:
+        raise ValueError(f"{pinned['preset']!r} is not a preset")
+    separation, output = Separation(**pinned["separation"]), Output(**with_tuples(pinned["output"]))
+    return replace(settings, preset=pinned["preset"], separation=separation, output=output)
 
 
 def with_tuples(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -71,3 +71,20 @@ def test_all_that_a_row_knows_comes_back(tmp_path):
     write_queue([track], [])
     assert vars(read_queue().tracks[0]) == vars(track)
     assert queue_path().read_text().startswith('{"version": 1')
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        '"deck": {"loop": [0, NaN]}',
+        '"deck": {"gains": {"bass": "loud"}}',
+        '"settings": {"preset": "fast", "separation": {}, "output": {"format": "tape"}}',
+        '"found": {"beat": "steady", "bpm": 0, "first_downbeat": 0}',
+        '"corrected_grid": [7]',
+    ],
+)
+def test_a_row_with_a_damaged_value_is_set_aside(tmp_path, damage):
+    write_queue([Track(tmp_path / "a"), Track(tmp_path / "b")], [])
+    queue_path().write_text(queue_path().read_text().removesuffix("}\n") + f", {damage}}}")
+    saved = read_queue()
+    assert ([track.title for track in saved.tracks], saved.damaged) == (["a"], 1)

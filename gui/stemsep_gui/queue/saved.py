@@ -14,10 +14,11 @@ from stemsep.analysis.result import Analysis
 from stemsep.audio.tags import Tags
 from stemsep.dj.marks import Grid, Marks
 from stemsep.errors import StemsepError
+from stemsep.settings.file import Settings
 from stemsep.system.files import replacing
 from stemsep.system.paths import data_dir
 from stemsep_gui.background import Problem
-from stemsep_gui.preferences import with_tuples
+from stemsep_gui.preferences import with_pinned, with_tuples
 from stemsep_gui.queue.about import About
 from stemsep_gui.queue.playlists import Request
 from stemsep_gui.queue.track import DeckState, State, Track
@@ -104,6 +105,8 @@ def _record(track: Track) -> dict[str, Any]:
 
 def _track(record: dict[str, Any]) -> Track:
     found = record.get("found")
+    if pinned := record.get("settings"):
+        with_pinned(Settings(), pinned)  # fails here, and not each time that the row is painted
     return Track(
         source=Path(record["source"]),
         subfolder=tuple(record["subfolder"]),

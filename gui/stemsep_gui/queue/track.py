@@ -1,5 +1,6 @@
 """One row of the queue."""
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from pathlib import Path
@@ -39,6 +40,11 @@ class DeckState:
     muted: tuple[str, ...] = ()
     soloed: tuple[str, ...] = ()
     gains: dict[str, float] = field(default_factory=dict)  # linear, by stem
+
+    def __post_init__(self) -> None:
+        start, stop = self.loop or (0, 0)
+        if not all(0 <= number < math.inf for number in (start, stop, *self.gains.values())):
+            raise ValueError(f"{self} holds a time or a gain that none can have")
 
 
 @dataclass(eq=False)

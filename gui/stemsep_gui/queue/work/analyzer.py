@@ -56,7 +56,8 @@ class Analyzer(QObject):
 
 
 def gains_by_analysis(track: Track) -> bool:
-    is_short = 0 < (track.about.seconds or 0) < SHORTEST
+    written = track.progress.total if track.progress else 0  # its length may be yet to be read
+    is_short = 0 < (track.about.seconds or written) < SHORTEST
     return not (is_short or (track.marks.grid and track.about.key))
 
 
