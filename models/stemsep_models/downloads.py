@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import urlsplit
@@ -141,13 +142,27 @@ def _copy(source: Path, file: BinaryIO, sha256: str) -> bool:
 
 
 def _chunks(url: str) -> Iterator[tuple[bytes, int]]:
-    """Each with the file's size, or 0."""
+    """Each with the file's size, or 0. A transfer that breaks goes on, as long as it gains."""
     from huggingface_hub import get_session
 
-    with _network_errors(url), get_session().stream("GET", url, timeout=TIMEOUT) as response:
-        size = int(response.raise_for_status().headers.get("Content-Length", 0))
-        for chunk in response.iter_bytes():
-            yield chunk, size
+    done = 0
+    while True:
+        start, headers = done, {"Range": f"bytes={done}-"} if done else {}
+        try:
+            with (
+                _network_errors(url),
+                get_session().stream("GET", url, headers=headers, timeout=TIMEOUT) as response,
+            ):
+                size = start + int(response.raise_for_status().headers.get("Content-Length", 0))
+                if start and response.status_code != HTTPStatus.PARTIAL_CONTENT:
+                    raise ConnectionError("the transfer broke, and the server cannot resume it")
+                for chunk in response.iter_bytes():
+                    done += len(chunk)
+                    yield chunk, size
+            return
+        except DownloadFailed:
+            if done == start:
+                raise
 
 
 @contextmanager

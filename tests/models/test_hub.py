@@ -62,7 +62,7 @@ def test_no_network_says_what_to_do(hub, tmp_path):
 @pytest.mark.parametrize(
     ("harm", "message"),
     [
-        (lambda data: data[:-9], "Cannot download"),
+        (lambda data: data[:-2000], "Cannot download"),
         (lambda data: data[:-1] + b"?", "damaged on its way"),
     ],
 )
@@ -73,6 +73,14 @@ def test_a_bad_download_is_not_kept(hub, tmp_path, harm, message):
     assert [*tmp_path.rglob("*.safetensors"), *tmp_path.rglob("*.partial")] == []
     hub.in_transit = lambda content: content
     assert load_model("htdemucs", tmp_path).name == "htdemucs"
+
+
+def test_a_transfer_that_breaks_is_resumed(hub, tiny_repo, tmp_path):
+    hub.in_transit, progress = lambda content: content[:50_000], []
+    model = load_model("htdemucs", tmp_path, on_download=lambda *sizes: progress.append(sizes))
+    assert model.identity == load_model("htdemucs", tmp_path, tiny_repo).identity
+    assert progress[-1] == (model.networks[0].weights.path.stat().st_size,) * 2
+    assert progress[-1][0] > 100_000
 
 
 def test_later_damage_to_a_download_is_noticed_and_curable(hub, tmp_path):

@@ -37,7 +37,9 @@ class Handler(BaseHTTPRequestHandler):
                 "Location": f"http://localhost:{self.server.server_port}/cdn/{name}",
             }
             content = b""
-        self.send_response(302 if redirect else 200)
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        content = content[start:]
+        self.send_response(302 if redirect else 206 if start else 200)
         for key, value in (headers | {"Content-Length": len(content)}).items():
             self.send_header(key, value)
         self.end_headers()
