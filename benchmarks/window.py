@@ -5,6 +5,8 @@
 It needs the trained weights, pulseaudio and parec. Tones play to a private null sink while the CPU
 separates SONG from a cold cache, and what the sink plays is recorded: silence there is a dropout.
 A stall is the longest gap between two ticks of a 5 ms timer on the window's thread.
+To measure another version, run this file with that version's Python, from its checkout, with
+PYTHONPATH=. set.
 """
 
 import argparse
@@ -35,10 +37,18 @@ from tests.support.pulse import RATE, Recording, null_sink
 TRACKS = 5000
 FIRST_PAINT = """
 import os, time
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as main does, before NumPy is imported
+from PyQt6.QtWidgets import QMainWindow, QWidget
 from stemsep_gui.launch import main
-from stemsep_gui.frame.welcome import Welcome
-Welcome.paintEvent = lambda *_: (print(time.time(), flush=True), os._exit(0))
+
+def painted(*_):
+    print(time.time(), time.thread_time(), flush=True)
+    os._exit(0)
+
+def show(window):
+    type(window.welcome).paintEvent = painted
+    QWidget.show(window)
+
+QMainWindow.show = show
 main()
 """
 
@@ -68,9 +78,13 @@ def appearance(home: Path) -> None:
     for _ in range(6):
         started = time.time()
         painted = subprocess.check_output([sys.executable, "-c", FIRST_PAINT], env=environment)
-        times.append(float(painted) - started)
-    del times[0]
-    print(f"First paint: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
+        when, cpu = map(float, painted.split())
+        times.append((when - started, cpu))
+    walls, cpus = zip(*times[1:], strict=True)
+    print(
+        f"First paint: median {statistics.median(walls):.2f} s, slowest {max(walls):.2f} s; "
+        f"{statistics.median(cpus):.2f} s of CPU on the window's thread"
+    )
 
 
 def write_tones(path: Path) -> None:

@@ -43,6 +43,7 @@ def new_application() -> Application:
     app.setQuitOnLastWindowClosed(False)  # work is wound up after the window has gone
     theme.apply(app)
     gc.freeze()  # a full collection would look through every module, and hold up the window
+    gc.enable()
     return app
 
 

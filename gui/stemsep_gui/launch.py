@@ -1,6 +1,7 @@
 """Starts the window, or says what must be installed first. Nothing here may need Qt."""
 
 import ctypes
+import gc
 import os
 import re
 import shutil
@@ -31,6 +32,7 @@ def main() -> int:
         return 1
     # NumPy multiplies no large matrices here, yet its threads would spin on every core at import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()  # imports leave little garbage, and the application switches it on again
     from stemsep.system.log import logging_to_file, take_debug_flag
     from stemsep_gui.app import run
 
