@@ -12,7 +12,6 @@ from PyQt6.QtCore import QObject
 from stemsep.dj.marks import Marks
 from stemsep.errors import StemsepError
 from stemsep.jobs.inputs import tracks as inputs
-from stemsep.jobs.inputs.watch import watch_folder
 from stemsep.jobs.outputs.stem_files import existing_stem_file
 from stemsep.progress import Watcher
 from stemsep.system.child_process import run_in_child
@@ -63,6 +62,8 @@ class Intake(QObject):
         self._watched = wanted
 
         def watch(task: Task, folder: Path, out: Path) -> None:
+            from stemsep.jobs.inputs.watch import watch_folder  # the start need not wait for it
+
             # The first look gives everything there, which must not undo a cancel of last time.
             for look, found in enumerate(watch_folder(folder, out, task.cancelled)):
                 task.post(self._insert, [new_track(each) for each in found], look > 0)

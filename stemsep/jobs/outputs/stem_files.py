@@ -10,12 +10,10 @@ import numpy as np
 from stemsep.audio.decode.source import SourceInfo
 from stemsep.audio.stem_file.metadata import SAMPLE_RATE, TRACKS
 from stemsep.audio.stem_file.reader import is_stem_file
-from stemsep.audio.stem_file.writer import AAC_BITRATE
 from stemsep.engine.resample import resample, resampled_frames
 from stemsep.errors import UsageError
 from stemsep.jobs.job import RenderTask, Result
 from stemsep.jobs.outputs.audio_files import FLAC_SHARE, Headroom, source_tags
-from stemsep.jobs.outputs.stem_writer import StemWriter
 from stemsep.jobs.separation import SeparatedStems
 from stemsep.progress import Watcher
 from stemsep.settings.options import Output
@@ -35,6 +33,8 @@ class StemFiles:
     """The exporter. Its files go straight into the output folder, without the model's."""
 
     def __init__(self, output: Output) -> None:
+        from stemsep.jobs.outputs.stem_writer import StemWriter  # the window starts without it
+
         self._output, self._writer = output, StemWriter(output)
         self.extension = EXTENSION
         name = re.sub(r"(?i) *\(\{stem_title\}\)", "", output.filename)
@@ -52,6 +52,8 @@ class StemFiles:
 
     def bytes_per_second(self, source: SourceInfo) -> float:
         if self._output.codec == "aac":
+            from stemsep.audio.stem_file.writer import AAC_BITRATE
+
             return len(TRACKS) * AAC_BITRATE / 8
         frame_bytes = 4 if self._writer.is_16_bit(source.depth) else 6
         return len(TRACKS) * SAMPLE_RATE * frame_bytes * FLAC_SHARE
