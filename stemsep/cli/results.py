@@ -13,8 +13,9 @@ from stemsep.jobs.job import Job, Result
 
 def print_json(result: Result, **changes: object) -> None:
     fields = vars(result) | changes
-    if analysis := fields.pop("analysis"):
-        fields["analysis"] = analysis.to_json()
+    del fields["analysis"]
+    if result.analysis:
+        fields["analysis"] = result.analysis.to_json()
     print(json.dumps(fields, default=str), flush=True)
 
 
