@@ -1,5 +1,6 @@
 """Writes ONNX nodes, and picks the form of each product for the graph's variant."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,10 +19,17 @@ EPSILON = 1e-5
 
 
 class GraphWriter:
-    """Values are names. Arrays that are passed in their place become float32 initializers."""
+    """Values are names. Arrays that are passed in their place become initializers.
 
-    def __init__(self, variant: Variant) -> None:
+    In mixed precision the products are fp16, and with `half_activations` their results stay so,
+    until they meet an fp32 value. Statistics are always fp32, since squares would overflow.
+    """
+
+    def __init__(self, variant: Variant, half_activations: bool = False) -> None:
         self.variant = variant
+        self._keeps_half = half_activations and self._is_mixed
+        self._half: set[str] = set()
+        self._casts: dict[str, str] = {}
         self._model = onnx.ModelProto(ir_version=IR_VERSION, producer_name="stemsep")
         self._model.opset_import.append(helper.make_opsetid("", OPSET))
         if variant.target != "portable":
@@ -39,14 +47,26 @@ class GraphWriter:
         return self._model
 
     def op(self, kind: str, *inputs: str | Tensor | float, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        values = [each for each in inputs if isinstance(each, str)]
+        if kind in ("Add", "Mul") and not self._half.issuperset(values):
+            inputs = tuple(
+                self.to_float(each) if isinstance(each, str) else each for each in inputs
+            )
+            values = []
+        is_half = not self._half.isdisjoint(values)
+        dtype = np.float16 if is_half else np.float32
+        names = [each if isinstance(each, str) else self.constant(each, dtype) for each in inputs]
         name = f"{kind}_{len(self._graph.node)}"
         self._graph.node.append(helper.make_node(kind, names, [name], name, **attributes))
+        if attributes["to"] == TensorProto.FLOAT16 if kind == "Cast" else is_half:
+            self._half.add(name)
         return name
 
     def constant(self, value: ArrayLike, dtype: type[np.generic] = np.float32) -> str:
         name = f"constant_{len(self._graph.initializer)}"
         self._graph.initializer.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        if dtype is np.float16:
+            self._half.add(name)
         return name
 
     def integers(self, *values: int) -> str:
@@ -63,23 +83,55 @@ class GraphWriter:
     def slice(self, x: str, axis: int, start: int, stop: int) -> str:
         return self.op("Slice", x, self.integers(start), self.integers(stop), self.integers(axis))
 
+    def pad(self, x: str, pads: Sequence[int], value: float = 0.0) -> str:
+        return self.op("Pad", x, self.integers(*pads), value)
+
     def mean(self, x: str, *axes: int) -> str:
         # One axis at a time: a single sum over a million values loses accuracy.
         for axis in axes:
             x = self.op("ReduceMean", x, self.integers(axis))
         return x
 
-    def inverse_deviation(self, variance: str) -> str:
-        return self.op("Reciprocal", self.op("Sqrt", self.op("Add", variance, EPSILON)))
+    def moments(self, x: str, *axes: int) -> tuple[str, str]:
+        """The mean, and one over the deviation."""
+        x = self.to_float(x)
+        mean = self.mean(x, *axes)
+        return mean, self._inverse_deviation(self.op("Sub", x, mean), axes)
 
     def standardize(self, x: str, *axes: int) -> str:
+        x = self.to_float(x)
         centred = self.op("Sub", x, self.mean(x, *axes))
-        variance = self.mean(self.op("Mul", centred, centred), *axes)
-        return self.op("Mul", centred, self.inverse_deviation(variance))
+        return self.op("Mul", centred, self._inverse_deviation(centred, axes))
 
-    def conv(self, x: str, weight: Tensor, bias: Tensor, **shape: Any) -> str:
-        operands = self.to_product(x), self._product_constant(weight), self._product_constant(bias)
-        return self.from_product(self.op("Conv", *operands, kernel_shape=weight.shape[2:], **shape))
+    def _inverse_deviation(self, centred: str, axes: Sequence[int]) -> str:
+        variance = self.mean(self.op("Mul", centred, centred), *axes)
+        return self.op("Reciprocal", self.op("Sqrt", self.op("Add", variance, EPSILON)))
+
+    def layer_moments(self, x: str, size: int) -> tuple[str, str]:
+        """`moments` over the last axis, from one kernel."""
+        name = self.layer_norm(x, np.ones(size))
+        self._graph.node[-1].output.extend([f"{name}_mean", f"{name}_inverse"])
+        return f"{name}_mean", f"{name}_inverse"
+
+    def layer_norm(self, x: str, *scale_and_bias: Tensor) -> str:
+        """Over the last axis. CUDA's kernel takes fp16, and keeps its own statistics in fp32."""
+        x = x if self.variant.target == "cuda" else self.to_float(x)
+        return self.op("LayerNormalization", x, *scale_and_bias, axis=-1, epsilon=EPSILON)
+
+    def bias_gelu(self, x: str, bias: Tensor) -> str:
+        if self.variant.target == "cuda":
+            return self.op("BiasGelu", x, bias, domain=MICROSOFT)
+        return self.op("Gelu", self.op("Add", x, bias))
+
+    def linear_gelu(self, x: str, weight: Tensor, bias: Tensor | None) -> str:
+        if bias is None or self.variant.precision == "int8":  # its kernel adds the bias itself
+            return self.op("Gelu", self.linear(x, weight, bias))
+        return self.bias_gelu(self.linear(x, weight), bias)
+
+    def conv(self, x: str, weight: Tensor, bias: Tensor | None, **shape: Any) -> str:
+        constants = [weight] if bias is None else [weight, bias]
+        x = self.op("Conv", self.to_product(x), *constants, kernel_shape=weight.shape[2:], **shape)
+        return self.from_product(x)
 
     def linear(self, x: str, weight: Tensor, bias: Tensor | None = None) -> str:
         """`x` is [1, token, in] and `weight` is [out, in]."""
@@ -89,23 +141,29 @@ class GraphWriter:
 
     def float_linear(self, x: str, weight: Tensor, bias: Tensor | None = None) -> str:
         """For the layers that eight bits would spoil."""
-        product = self.op("MatMul", self.to_product(x), self._product_constant(weight.T))
-        product = self.from_product(product)
+        product = self.from_product(self.op("MatMul", self.to_product(x), weight.T))
         return product if bias is None else self.op("Add", product, bias)
 
     def to_product(self, x: str) -> str:
-        """In mixed precision only products are fp16: the squares in a norm would overflow it."""
-        return self.op("Cast", x, to=TensorProto.FLOAT16) if self._is_mixed else x
+        return self._cast(x, TensorProto.FLOAT16) if self._is_mixed and x not in self._half else x
 
     def from_product(self, x: str) -> str:
-        return self.op("Cast", x, to=TensorProto.FLOAT) if self._is_mixed else x
+        return x if self._keeps_half else self.to_float(x)
+
+    def to_activation(self, x: str) -> str:
+        return self.to_product(x) if self._keeps_half else x
+
+    def to_float(self, x: str) -> str:
+        return self._cast(x, TensorProto.FLOAT) if x in self._half else x
+
+    def _cast(self, x: str, to: int) -> str:
+        if x not in self._casts:
+            self._casts[x] = self.op("Cast", x, to=to)
+        return self._casts[x]
 
     @property
     def _is_mixed(self) -> bool:
         return self.variant.precision == "mixed"
-
-    def _product_constant(self, value: Tensor) -> str:
-        return self.constant(value, np.float16 if self._is_mixed else np.float32)
 
     def _int8_linear(self, x: str, weight: Tensor, bias: Tensor | None) -> str:
         if weight.shape[1] <= weight.shape[0]:
@@ -118,3 +176,9 @@ class GraphWriter:
         quantized = self.constant(np.round(weight.T / scale), np.int8)
         tail = () if bias is None else ("", bias)
         return self.op("DynamicQuantizeMatMul", x, quantized, scale, *tail, domain=MICROSOFT)
+
+
+def factors(count: int) -> tuple[int, int]:
+    """The most even way to write `count` as a product, with the smaller factor first."""
+    low = next(each for each in range(math.isqrt(count), 0, -1) if count % each == 0)
+    return low, count // low

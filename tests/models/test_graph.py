@@ -30,6 +30,8 @@ def network(request, tiny_repo, tmp_path):
     [
         (Variant("portable"), 100),
         (Variant("portable", graph="whole"), 100),
+        (Variant("cuda"), 100),
+        (Variant("cuda", "mixed"), 45),
         (Variant("webgpu"), 100),
         (Variant("portable", "mixed"), 45),
         (Variant("portable", "mixed", "whole"), 45),
@@ -48,9 +50,9 @@ def test_the_portable_graph_keeps_migraphxs_rules(network, precision, graph):
     model = onnx.load(network.graph(Variant("portable", precision, graph)).file())
     onnx.checker.check_model(model, full_check=True)
     assert broken_rules(model.graph) == set()
-    # Seven for each level of each branch, and the transformer's. Each one is tuned on its own.
+    # Eight for each level of each branch, and the transformer's. Each one is tuned on its own.
     transforms = 4 if graph == "whole" else 0
-    assert len(distinct_products(model)) <= 7 * 3 * 2 + 20 + transforms
+    assert len(distinct_products(model)) <= 8 * 3 * 2 + 20 + transforms
 
 
 def test_mixed_precision_keeps_statistics_out_of_fp16(network):
@@ -60,7 +62,10 @@ def test_mixed_precision_keeps_statistics_out_of_fp16(network):
         v.name for v in graph.value_info if v.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
     }
     in_half = {node.op_type for node in graph.node if node.output[0] in half}
-    assert in_half == {"Cast", "Conv", "MatMul", "Reshape", "Transpose"}
+    assert {"Conv", "MatMul"} <= in_half
+    assert not in_half & {"Div", "LayerNormalization", "Reciprocal", "ReduceMean", "Sqrt", "Sub"}
+    squares = [node for node in graph.node if len(node.input) == 2 and len(set(node.input)) == 1]
+    assert squares and not half & {node.output[0] for node in squares}
 
 
 @pytest.mark.parametrize(

@@ -4,19 +4,29 @@ from functools import partial
 
 import onnx
 
+from stemsep_models.htdemucs.channels_last import ChannelsLast, Gathering
 from stemsep_models.htdemucs.config import Config
-from stemsep_models.htdemucs.convolutions import ROW, TIME, Branch
+from stemsep_models.htdemucs.convolutions import Branch
+from stemsep_models.htdemucs.layouts import ROW, TIME, ChannelsFirst, Layout
 from stemsep_models.htdemucs.transformer import Transformer
 from stemsep_models.htdemucs.transforms import Transforms
 from stemsep_models.model import Graph, Variant
 from stemsep_models.weights import Weights
 from stemsep_models.writer import GraphWriter
 
+LAYOUTS: dict[str, type[Layout]] = {
+    "portable": ChannelsFirst,
+    "cuda": Gathering,
+    "webgpu": ChannelsLast,
+    "cpu": ChannelsFirst,
+}
+
 
 def build_graph(
     weights: Weights, config: Config, variant: Variant, ports: Graph
 ) -> onnx.ModelProto:
-    g = GraphWriter(variant)
+    # WebGPU adds up its products in fp16, which leaves no accuracy to spare.
+    g = GraphWriter(variant, half_activations=variant.target != "webgpu")
     network = partial(_network, g, weights, config)
     if variant.is_bare:
         results = list(network("spec", "wave"))
@@ -28,20 +38,28 @@ def build_graph(
 def _network(
     g: GraphWriter, weights: Weights, config: Config, spec: str, wave: str
 ) -> tuple[str, str]:
-    spec_branch, wave_branch = Branch(g, weights, config, ROW), Branch(g, weights, config, TIME)
-    wave = g.reshape(wave, 1, 2, 1, -1)
+    layout = LAYOUTS[g.variant.target](g)
+    spec_branch, wave_branch = (Branch(layout, weights, config, axis) for axis in (ROW, TIME))
+    spec = layout.from_channels(spec, 4, spec_branch.size(0))
+    wave = layout.from_channels(wave, 2, wave_branch.size(0))
 
     skips = []
     for level in range(config.depth):
         spec, wave = spec_branch.encode(spec, level), wave_branch.encode(wave, level)
         if level == 0 and config.freq_emb:
             embedding = weights["freq_emb.embedding.weight"] * config.emb_scale * config.freq_emb
-            spec = g.op("Add", spec, embedding.T[None, :, :, None])
+            spec = layout.add_to_rows(spec, spec_branch.size(1), embedding)
         skips.append((level, spec, wave))
 
-    spec, wave = Transformer(g, weights, config)(spec, wave)
+    channels = config.channels * 2 ** (config.depth - 1)
+    spec, wave = Transformer(g, weights, config)(
+        layout.to_tokens(spec, channels), layout.to_tokens(wave, channels)
+    )
+    spec = layout.from_tokens(spec, channels, spec_branch.size(config.depth))
+    wave = layout.from_tokens(wave, channels, wave_branch.size(config.depth))
 
     for level, spec_skip, wave_skip in reversed(skips):
         spec = spec_branch.decode(spec, spec_skip, level)
         wave = wave_branch.decode(wave, wave_skip, level)
-    return spec, g.reshape(wave, 1, -1, config.length)
+    spec = layout.to_channels(spec, 1, -1, *spec_branch.size(0))
+    return g.to_float(spec), g.to_float(layout.to_channels(wave, 1, -1, config.length))

@@ -10,7 +10,7 @@ import numpy as np
 
 from stemsep_models.htdemucs.config import Config
 from stemsep_models.weights import Tensor, Weights
-from stemsep_models.writer import EPSILON, MICROSOFT, GraphWriter
+from stemsep_models.writer import MICROSOFT, GraphWriter
 
 Layer = tuple[Tensor, Tensor]
 SUFFIXES = ("", "_t")  # of the spectrogram's and the waveform's weights
@@ -38,32 +38,28 @@ class Transformer:
                 tokens[side] = self._layer(tokens[side], plain[side], other, name)
                 if index < config.t_layers - 1 or not config.bottom_channels:
                     tokens[side] = self._affine(tokens[side], *self._norm_out(suffix, index))
-        return self._leave(tokens[0], "", rows), self._leave(tokens[1], "_t", 1)
-
-    @property
-    def _channels(self) -> int:
-        return int(self.config.channels * 2 ** (self.config.depth - 1))
+        return self._leave(tokens[0], ""), self._leave(tokens[1], "_t")
 
     @property
     def _dim(self) -> int:
-        return self.config.bottom_channels or self._channels
+        config = self.config
+        return config.bottom_channels or int(config.channels * 2 ** (config.depth - 1))
 
     def _enter(self, x: str, suffix: str, positions: Tensor) -> str:
         # Attention ignores the tokens' order, so they stay row by row.
-        x = self.g.transpose(self.g.reshape(x, 1, self._channels, -1), 0, 2, 1)
         if self.config.bottom_channels:
             weight, bias = self.weights.layer(f"channel_upsampler{suffix}")
             x = self.g.float_linear(x, weight[:, :, 0], bias)
         scale, bias = self.weights.layer(f"crosstransformer.norm_in{suffix}")
         bias = bias + self.config.t_weight_pos_embed * positions
-        return self._affine(self._standardize(x), scale, bias)
+        return self._affine(self._standardize(self.g.to_float(x)), scale, bias)
 
-    def _leave(self, x: str, suffix: str, rows: int) -> str:
+    def _leave(self, x: str, suffix: str) -> str:
         if self.config.bottom_channels:
             weight, bias = self.weights.layer(f"channel_downsampler{suffix}")
             norm = self._norm_out(suffix, self.config.t_layers - 1)
             x = self.g.float_linear(x, *_after(norm, (weight[:, :, 0], bias)))
-        return self.g.reshape(self.g.transpose(x, 0, 2, 1), 1, self._channels, rows, -1)
+        return self.g.to_activation(x)
 
     def _norm_out(self, suffix: str, index: int) -> Layer:
         return self.weights.layer(f"crosstransformer.layers{suffix}.{index}.norm_out")
@@ -94,12 +90,12 @@ class Transformer:
 
         widen = _after(layer("norm3" if other else "norm2"), layer("linear1"))
         narrow = _scaled(layer("linear2"), self.weights[f"{name}.gamma_2.scale"])
-        hidden = g.op("Gelu", g.linear(self._standardize(x), *widen))
+        hidden = g.linear_gelu(self._standardize(x), *widen)
         return g.standardize(g.op("Add", x, g.linear(hidden, *narrow)), 2, 1)
 
     def _attend(self, query: str, key: str, value: str) -> str:
         g, heads = self.g, self.config.t_heads
-        if g.variant.target != "portable":
+        if g.variant.target in ("cuda", "cpu"):  # WebGPU's is slower than the plain products
             operands = map(g.to_product, (query, key, value))
             return g.from_product(
                 g.op("MultiHeadAttention", *operands, num_heads=heads, scale=1.0, domain=MICROSOFT)
@@ -109,12 +105,13 @@ class Transformer:
             return g.transpose(g.reshape(g.to_product(x), 1, -1, heads, self._dim // heads), *order)
 
         scores = g.op("MatMul", by_head(query, 0, 2, 1, 3), by_head(key, 0, 2, 3, 1))
-        shares = g.to_product(g.op("Softmax", g.from_product(scores), axis=-1))
-        heard = g.op("MatMul", shares, by_head(value, 0, 2, 1, 3))
+        # A softmax cannot overflow, and casts around it would triple the largest traffic of all.
+        shares = g.op("Softmax", g.from_product(scores), axis=-1)
+        heard = g.op("MatMul", g.to_product(shares), by_head(value, 0, 2, 1, 3))
         return g.from_product(g.reshape(g.transpose(heard, 0, 2, 1, 3), 1, -1, self._dim))
 
     def _standardize(self, x: str) -> str:
-        return self.g.op("LayerNormalization", x, np.ones(self._dim), axis=-1, epsilon=EPSILON)
+        return self.g.layer_norm(x, np.ones(self._dim))
 
     def _affine(self, x: str, scale: Tensor, bias: Tensor) -> str:
         return self.g.op("Add", self.g.op("Mul", x, scale), bias)

@@ -15,7 +15,7 @@ from stemsep_models.htdemucs import spectrogram
 from stemsep_models.htdemucs.config import Config
 from stemsep_models.htdemucs.spectrogram import OVERLAP, WINDOW_ENERGY
 from stemsep_models.weights import Tensor
-from stemsep_models.writer import EPSILON, GraphWriter
+from stemsep_models.writer import EPSILON, GraphWriter, factors
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Transforms:
         """Stems [1, stem and channel, time] from `wave`, which is [1, 2, time]."""
         g, config = self.g, self.config
         bins = config.bins_at(0)
-        spec, spec_mean, spec_deviation = self._normalize(self.stft(wave), 4, bins, config.frames)
-        wave, wave_mean, wave_deviation = self._normalize(wave, 2, config.length)
+        spec, spec_mean, spec_deviation = self._normalize(self.stft(wave), 4 * bins * config.frames)
+        wave, wave_mean, wave_deviation = self._normalize(wave, 2 * config.length)
         spec, wave = network(spec, wave)
 
         flat = g.constant(spectrogram.flat_spectrum(bins, config.frames, config.length))
@@ -36,11 +36,13 @@ class Transforms:
         wave = g.op("Add", g.op("Mul", wave, wave_deviation), offset)
         return g.op("Add", wave, self.istft(spec, spec_deviation))
 
-    def _normalize(self, x: str, *shape: int) -> tuple[str, str, str]:
-        g, axes, count = self.g, range(len(shape), 0, -1), float(np.prod(shape))
-        mean = g.mean(x, *axes)
+    def _normalize(self, x: str, count: int) -> tuple[str, str, str]:
+        """The result holds the values in their order, but in another shape."""
+        g = self.g
+        x = g.reshape(x, 1, *factors(count))
+        mean = g.mean(x, 2, 1)
         centred = g.op("Sub", x, mean)
-        variance = g.op("Mul", g.mean(g.op("Mul", centred, centred), *axes), count / (count - 1))
+        variance = g.op("Mul", g.mean(g.op("Mul", centred, centred), 2, 1), count / (count - 1))
         deviation = g.op("Sqrt", variance)
         return g.op("Div", centred, g.op("Add", deviation, EPSILON)), mean, deviation
 

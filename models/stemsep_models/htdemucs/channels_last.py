@@ -1,0 +1,135 @@
+"""Layouts with the channels last, in which a pointwise convolution is a plain matrix product."""
+
+import numpy as np
+
+from stemsep_models.htdemucs.layouts import ROW, TIME, ChannelsFirst, Layout, Pair, Window
+from stemsep_models.weights import Tensor
+from stemsep_models.writer import GraphWriter, factors
+
+
+class ChannelsLast(Layout):
+    """[1, row and time, channel]. It is WebGPU's own order, so the transposes here cancel out."""
+
+    def from_channels(self, x: str, channels: int, size: Pair) -> str:
+        g = self.g
+        return g.transpose(g.reshape(g.to_activation(x), 1, channels, -1), 0, 2, 1)
+
+    def to_channels(self, x: str, *shape: int) -> str:
+        return self.g.reshape(self.g.transpose(x, 0, 2, 1), *shape)
+
+    def from_tokens(self, x: str, channels: int, size: Pair) -> str:
+        return x
+
+    def to_tokens(self, x: str, channels: int) -> str:
+        return x
+
+    def conv(
+        self, x: str, window: Window, weight: Tensor, bias: Tensor | None, gelu: bool = False
+    ) -> str:
+        g, (outputs, inputs) = self.g, weight.shape[:2]
+        if window.kernel == (1, 1):
+            return (g.linear_gelu if gelu else g.linear)(x, weight[:, :, 0, 0], bias)
+        x = g.transpose(g.reshape(x, 1, *window.size, inputs), 0, 3, 1, 2)
+        x = ChannelsFirst(g).conv(x, window, weight, bias)
+        x = g.reshape(g.transpose(x, 0, 2, 3, 1), 1, -1, outputs)
+        return g.op("Gelu", x) if gelu else x
+
+    def add_to_rows(self, x: str, size: Pair, values: Tensor) -> str:
+        g = self.g
+        x = g.op("Add", g.reshape(x, *size, -1), values[:, None])
+        return g.reshape(x, 1, -1, values.shape[1])
+
+    def per_channel(self, values: Tensor) -> Tensor:
+        return values[None, None]
+
+    def moments(self, x: str, channels: int, size: Pair) -> tuple[str, str]:
+        x, axes = self._by_row(x, channels, size)
+        return self.g.moments(x, *axes)
+
+    def padded_and_scaled(self, x: str, size: Pair, channels: int, added: int, scales: str) -> str:
+        g = self.g
+        x = g.pad(g.reshape(x, *size, channels), (0, 0, 0, 0, 0, added), 1.0)
+        return g.reshape(g.op("Mul", x, g.to_activation(scales)), 1, -1, channels + added)
+
+    def norm_gelu(self, x: str, size: Pair, scale: Tensor, bias: Tensor) -> str:
+        g = self.g
+        x, axes = self._by_row(x, len(scale), size)
+        x = g.reshape(g.standardize(x, *axes), 1, -1, len(scale))
+        return g.to_activation(g.bias_gelu(g.op("Mul", x, scale), bias))
+
+    def interleave(
+        self, x: str, channels: int, size: Pair, axis: int, phases: int, kept: range
+    ) -> str:
+        g, (_, time) = self.g, size
+        x = g.reshape(x, 1, -1, channels)
+        if axis == TIME:
+            return g.slice(x, 1, kept.start, kept.stop)
+        row, phase = np.divmod(np.array(kept)[:, None], phases)
+        places = (row * time + np.arange(time)) * phases + phase
+        return g.op("Gather", x, g.constant(places.ravel(), np.int32), axis=1)
+
+    def _by_row(self, x: str, channels: int, size: Pair) -> tuple[str, tuple[int, ...]]:
+        """A shape for each row's statistics, and their axes. One long row takes two steps."""
+        rows, time = size
+        if rows > 1:
+            return self.g.reshape(x, rows, 1, -1), (2,)
+        return self.g.reshape(x, 1, *factors(time * channels)), (2, 1)
+
+
+class Gathering(ChannelsLast):
+    """For CUDA. A convolution gathers what its taps read, and multiplies.
+
+    That starts over half a second sooner than cuDNN's convolutions do. The spectrogram's norms are
+    one kernel each, but not the waveform's, whose one row would get a single block of threads.
+    """
+
+    def __init__(self, g: GraphWriter) -> None:
+        super().__init__(g)
+        self._indices: dict[object, str] = {}
+        self._gathered: dict[tuple[str, Window], str] = {}
+
+    def conv(
+        self, x: str, window: Window, weight: Tensor, bias: Tensor | None, gelu: bool = False
+    ) -> str:
+        g, (outputs, inputs), taps = self.g, weight.shape[:2], weight[0, 0].size
+        if taps > 1 and outputs * taps < inputs:
+            # Few outputs: each tap's product comes first, and only those are moved.
+            x = g.linear(x, weight.transpose(2, 3, 0, 1).reshape(-1, inputs))
+            x = self._gather(g.reshape(x, 1, -1, outputs), window, outputs, by_tap=True)
+            matrix = np.tile(np.eye(outputs), taps)
+        else:
+            x = self._gather(x, window, inputs) if taps > 1 else x
+            matrix = weight.transpose(0, 2, 3, 1).reshape(outputs, -1)
+        return g.linear_gelu(x, matrix, bias) if gelu else g.linear(x, matrix, bias)
+
+    def moments(self, x: str, channels: int, size: Pair) -> tuple[str, str]:
+        rows, time = size
+        if rows == 1:
+            return super().moments(x, channels, size)
+        return self.g.layer_moments(self.g.reshape(x, rows, 1, -1), time * channels)
+
+    def norm_gelu(self, x: str, size: Pair, scale: Tensor, bias: Tensor) -> str:
+        g, (rows, time) = self.g, size
+        if rows == 1:
+            return super().norm_gelu(x, size, scale, bias)
+        x = g.layer_norm(g.reshape(x, rows, -1), np.tile(scale, time), np.tile(bias, time))
+        return g.op("Gelu", g.reshape(x, 1, -1, len(scale)))
+
+    def _gather(self, x: str, window: Window, channels: int, by_tap: bool = False) -> str:
+        """[1, output, tap and channel]. With `by_tap`, `x` has an entry for each place and tap."""
+        g, (rows, time) = self.g, window.size
+        taps = window.kernel[ROW] * window.kernel[TIME]
+        if (window, by_tap) not in self._indices:
+            row, step = window.sources(ROW)[:, None, :, None], window.sources(TIME)[:, None]
+            places = row * time + step
+            if by_tap:
+                places = places * taps + np.arange(taps).reshape(window.kernel)
+            is_inside = (row >= 0) & (row < rows) & (step >= 0) & (step < time)
+            zeros = rows * time * (taps if by_tap else 1)
+            places = np.where(is_inside, places, zeros).ravel()
+            self._indices[window, by_tap] = g.constant(places, np.int32)
+        if (x, window) not in self._gathered:
+            padded = g.pad(g.to_product(x), (0, 0, 0, 0, 1, 0))
+            taken = g.op("Gather", padded, self._indices[window, by_tap], axis=1)
+            self._gathered[x, window] = g.reshape(taken, 1, -1, taps * channels)
+        return self._gathered[x, window]
