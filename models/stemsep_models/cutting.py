@@ -4,6 +4,7 @@ import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,12 +70,22 @@ class Cutting(ABC):
 
     def fade(self, segment: Segment) -> Samples:
         """Weights for a segment's result. Over all segments they add up to 1 at every frame."""
-        windows = self.window(False), self.window(True)
         reach = (self.length - 1) // self.stride * self.stride
-        total = np.zeros(self.length + 2 * reach, np.float32)
-        for offset in range(-reach, reach + 1, self.stride):
-            if segment.first <= (start := segment.start + offset) < self.frames:
-                total[reach + offset :][: self.length] += windows[start == segment.first]
-        size = segment.stop - segment.start
-        total *= len(self.delays)
-        return windows[segment.start == segment.first][:size] / total[reach : reach + size]
+        starts = range(segment.start - reach, segment.start + reach + 1, self.stride)
+        neighbours = tuple(
+            (start - segment.start, start == segment.first)
+            for start in starts
+            if segment.first <= start < self.frames
+        )
+        return _fade(self, neighbours)[: segment.stop - segment.start]
+
+
+@lru_cache(maxsize=4)  # all but the segments at a track's ends have the same
+def _fade(cutting: Cutting, neighbours: tuple[tuple[int, bool], ...]) -> Samples:
+    """`neighbours` has each segment's offset from this one, and whether it is a pass's first."""
+    length = cutting.length
+    total = np.zeros(3 * length, np.float32)
+    for offset, is_first in neighbours:
+        total[length + offset :][:length] += cutting.window(is_first)
+    total *= len(cutting.delays)
+    return cutting.window(dict(neighbours)[0]) / total[length:-length]

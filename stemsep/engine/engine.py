@@ -120,15 +120,14 @@ class _Run:
         first, _ = cutting.span(segment)
         if not part[:, max(segment.start - first, 0) : max(segment.stop - first, 0)].any():
             return segment, stems
-        samples = cutting.network_input(segment, part)
+        samples, fade = cutting.network_input(segment, part), cutting.fade(segment)
         for network, shares in zip(stage.networks, stage.shares, strict=True):
             with model_errors():
                 estimate, backend = self.chain.run(network, samples, self.stop)
             self.request.backends[backend] += 1
             for index in np.flatnonzero(shares):
                 stem = cutting.kept(segment, estimate[index])
-                stems[names.index(stage.stems[index])] += shares[index] * stem
-        stems *= cutting.fade(segment)
+                stems[names.index(stage.stems[index])] += stem * (shares[index] * fade)
         return segment, stems
 
 
@@ -136,8 +135,10 @@ def _with_residual(blocks: Iterable[Samples], mix: Mix, target: int) -> Iterator
     position = 0
     for stems in blocks:
         start, position = position, position + stems.shape[-1]
-        stems[target] = 0
-        stems[target] = mix.read(start, position) - stems.sum(axis=0)
+        stems[target] = mix.read(start, position)
+        for index in range(len(stems)):
+            if index != target:
+                stems[target] -= stems[index]
         yield stems
 
 

@@ -8,9 +8,11 @@ Files only grow, so a player can read them while they are written.
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -61,24 +63,23 @@ class StoreEntry:
     def fill(self, parts: Sequence[str], blocks: Iterable[Samples]) -> None:
         """Write blocks [part, 2, time]."""
         with ExitStack() as stack:
-            samples = [stack.enter_context(self._samples(part).open("wb")) for part in parts]
-            peaks = [stack.enter_context(self._peaks(part).open("wb")) for part in parts]
-            frames, unbinned = 0, np.empty((len(parts), 0), np.float32)
+            writers = [
+                _PartWriter(
+                    stack.enter_context(self._samples(part).open("wb")),
+                    stack.enter_context(self._peaks(part).open("wb")),
+                )
+                for part in parts
+            ]
+            # One thread would take longer over a track's stems than a fast GPU does.
+            pool = stack.enter_context(ThreadPoolExecutor(len(parts), "store"))
             for block in blocks:
-                frames += block.shape[-1]
-                levels = np.maximum(np.abs(block[:, 0]), np.abs(block[:, 1]))
-                levels = np.concatenate([unbinned, levels], axis=1)
-                whole, unbinned = np.split(levels, [levels.shape[1] - frames % PEAK_FRAMES], axis=1)
-                bins = whole.reshape(len(parts), -1, PEAK_FRAMES).max(axis=2)
-                for file, part in zip(samples, block, strict=True):
-                    file.write(np.stack(list(part), axis=1).data)
-                    file.flush()
-                for file, part in zip(peaks, bins, strict=True):
-                    file.write(part.tobytes())
-                    file.flush()
-            if unbinned.size:
-                for file, part in zip(peaks, unbinned, strict=True):
-                    file.write(part.max().tobytes())
+                first, *others = zip(writers, block, strict=True)
+                writing = [pool.submit(writer.write, part) for writer, part in others]
+                _PartWriter.write(*first)
+                for each in writing:
+                    each.result()
+            for writer in writers:
+                writer.finish()
 
     def require_space(self, frames: int, parts: int) -> None:
         needed, free = frames * parts * FRAME_BYTES, shutil.disk_usage(self.folder).free
@@ -93,6 +94,25 @@ class StoreEntry:
 
     def _peaks(self, part: str) -> Path:
         return self.folder / f"{part}.peaks"
+
+
+class _PartWriter:
+    def __init__(self, samples: BinaryIO, peaks: BinaryIO) -> None:
+        self._samples, self._peaks = samples, peaks
+        self._unbinned = np.empty(0, np.float32)  # magnitudes that do not yet fill a stretch
+
+    def write(self, block: Samples) -> None:
+        frames = np.stack(list(block), axis=1)
+        self._samples.write(frames.data)
+        self._samples.flush()
+        levels = np.concatenate([self._unbinned, np.abs(frames).ravel()])
+        whole, self._unbinned = np.split(levels, [len(levels) - len(levels) % (2 * PEAK_FRAMES)])
+        self._peaks.write(whole.reshape(-1, 2 * PEAK_FRAMES).max(axis=1).tobytes())
+        self._peaks.flush()
+
+    def finish(self) -> None:
+        if self._unbinned.size:
+            self._peaks.write(self._unbinned.max().tobytes())
 
 
 @contextmanager
