@@ -1,6 +1,7 @@
 """Runs the whole `stemsep` and `demucs` commands in turn on one song.
 
-python benchmarks/versus_demucs.py SONG --demucs PATH/TO/demucs [--device webgpu] [--long]
+python benchmarks/versus_demucs.py SONG --demucs PATH/TO/demucs [--device auto] [--long]
+python benchmarks/versus_demucs.py SONG --device auto --seconds 240 --tracks 50 --stem --no-match
 """
 
 import argparse
@@ -16,6 +17,8 @@ import numpy as np
 import soundfile
 from measure import Cost, measure
 
+from stemsep.backends.installs import registry
+
 STEMS = ("drums", "bass", "other", "vocals")
 STEMSEP = (sys.executable, "-m", "stemsep")
 
@@ -27,6 +30,8 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="ours; with a GPU, Demucs gets cuda")
     parser.add_argument("--seconds", type=float, help="loop or cut the song to this length")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--tracks", type=int, default=1, help="in each command")
+    parser.add_argument("--stem", action="store_true", help="also time --format stem")
     parser.add_argument("--jobs", action="store_true", help="also time demucs -j with all cores")
     parser.add_argument("--fast", action="store_true", help="also time --preset fast")
     parser.add_argument("--no-match", action="store_true", help="skip the comparison of stems")
@@ -49,14 +54,21 @@ def main() -> None:
             commands[f"demucs -j {os.cpu_count()}"] = [*theirs, "-j", os.cpu_count()]
         if options.fast:
             commands["stemsep --preset fast"] = [*ours, "--preset", "fast"]
+        if options.stem:
+            commands["stemsep --format stem"] = [*ours, "--format", "stem"]
+        songs = [song] + [
+            write(folder / f"song {number}.wav", np.roll(audio, number * rate, axis=0), rate)
+            for number in range(1, options.tracks)
+        ]
         clip = write(folder / "clip.wav", audio[:rate], rate)
         for command in commands.values():  # fills every cache
             measure([*command, clip], environment)
         costs: dict[str, list[Cost]] = {name: [] for name in commands}
         for _ in range(options.rounds):
             for name, command in commands.items():
-                costs[name].append(measure([*command, song], environment))
-        print(f"{len(audio) / rate:.0f} s of audio, {options.rounds} rounds, {options.device}")
+                costs[name].append(measure([*command, *songs], environment))
+        length = f"{len(songs)} x {len(audio) / rate:.0f} s"
+        print(f"{length} of audio, {options.rounds} rounds, {options.device}")
         print_costs(costs)
 
         if not options.no_match:
@@ -87,6 +99,9 @@ def main() -> None:
 def demucs_environment(folder: Path) -> dict[str, str]:
     """Demucs reads safetensors only from the hub's cache, so lay STEMSEP_MODEL_DIR out as one."""
     environment = {**os.environ, "STEMSEP_DATA_DIR": str(folder / "data")}
+    if (runtimes := registry.folder()).exists():  # what `stemsep setup` has installed
+        (folder / "data").mkdir()
+        (folder / "data" / runtimes.name).symlink_to(runtimes)
     if weights := os.environ.get("STEMSEP_MODEL_DIR"):
         repository, revision = folder / "hub" / "models--adefossez--HTDemucs", "0" * 40
         shutil.copytree(weights, repository / "snapshots" / revision)

@@ -1,0 +1,89 @@
+"""One segment's time when the back end is kept fed, from samples in memory to stems in memory.
+
+python benchmarks/segment.py [--device cuda] [--precision fp32] [--model htdemucs]
+python benchmarks/segment.py --amd-graph whole [--as-rocm]    # on the CUDA provider
+"""
+
+import argparse
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from stemsep.backends import known, tuning
+from stemsep.backends.backend import Opening
+from stemsep.backends.cuda.backend import Cuda
+from stemsep.backends.devices import backends_for
+from stemsep.backends.runner import Runner
+from stemsep.backends.scope import Scope
+from stemsep.engine.models import Models
+from stemsep.progress import Watcher
+from stemsep.settings.options import Runtime
+from stemsep_models import Network, Variant
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--precision", default="auto")
+    parser.add_argument("--model", default="htdemucs")
+    parser.add_argument("--amd-graph", choices=["whole", "bare"])
+    parser.add_argument("--as-rocm", action="store_true", help="with ROCm's lanes and settings")
+    parser.add_argument("--seconds", type=float, default=3)
+    options = parser.parse_args()
+
+    networks = Models(None).load(options.model, Watcher()).networks
+    tuning.RUNS_PER_LANE = 1  # as after a few tracks
+    with Scope() as scope:
+        runner = open_runner(options, Opening(networks, scope))
+        feed(runner, networks, options.seconds / 2)
+        began, cpu = time.perf_counter(), time.process_time()
+        count = feed(runner, networks, options.seconds)
+        each, host = (time.perf_counter() - began) / count, (time.process_time() - cpu) / count
+        print(
+            f"{runner.worker.launch.route}, {runner.variant(networks[0]).name}, {runner.device}: "
+            f"{each * 1000:.1f} ms a segment, with {host * 1000:.1f} ms of CPU outside the worker"
+            f"{card_memory()}"
+        )
+
+
+def open_runner(options: argparse.Namespace, opening: Opening) -> Runner:
+    if not options.amd_graph:
+        runtime = Runtime(device=options.device, precision=options.precision)
+        return backends_for(runtime)[0].open(opening)
+    precision = "fp32" if options.precision == "fp32" else "mixed"
+    variant = Variant("portable", precision, options.amd_graph)
+    if not options.as_rocm:
+        return Cuda().load(opening, variant)
+    settings = tuning.rocm_settings()
+    settings["provider"] |= {"cudnn_conv_algo_search": "HEURISTIC"}  # as MIOPEN_FIND_MODE does
+    runner = Cuda().load(opening, variant, settings)
+    runner.lanes = tuning.ROCM_LANES
+    return runner
+
+
+def feed(runner: Runner, networks: tuple[Network, ...], seconds: float) -> int:
+    """How many segments went through, from as many threads as the engine would use."""
+    end = time.perf_counter() + seconds
+
+    def loop(_: int) -> int:
+        count = 0
+        while time.perf_counter() < end:
+            for network in networks:
+                runner.run(network, known.segment(network), None)
+            count += 1
+        return count
+
+    with ThreadPoolExecutor(runner.width) as pool:
+        return sum(pool.map(loop, range(runner.width)))
+
+
+def card_memory() -> str:
+    if not shutil.which("nvidia-smi"):
+        return ""
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader"]
+    return f", and {subprocess.check_output(query, text=True).splitlines()[0]} in use on the card"
+
+
+if __name__ == "__main__":
+    main()
