@@ -15,7 +15,7 @@ from stemsep.backends.failures import Absent, Failure, Interrupted, NotFinite
 from stemsep.backends.link import Link, State
 from stemsep.backends.process import TICK
 from stemsep.backends.remedies import explained
-from stemsep.backends.runner import Runner
+from stemsep.backends.runner import Runner, network_key
 from stemsep.errors import BackendUnavailable, Cancelled, StemsepError, raise_if_cancelled
 from stemsep.settings.options import Runtime
 from stemsep_models.model import Network, Samples
@@ -46,7 +46,7 @@ class Chain:
 
     def start(self, networks: Sequence[Network]) -> None:
         """Load these networks in the background, in place of any others."""
-        wanted = {network.weights_hash: network for network in networks}
+        wanted = {network_key(network): network for network in networks}
         with self._lock:
             if not wanted.keys() <= self._networks.keys():
                 self._networks = wanted
@@ -66,7 +66,7 @@ class Chain:
                 with self._lock:  # the segment that met the cause reports it
                     link.restart(runner)
             except Failure as failure:
-                mixed = runner.variants[network.weights_hash].precision == "mixed"
+                mixed = runner.variant(network).precision == "mixed"
                 with self._lock:
                     links = self._recover(link, runner, failure, mixed)
             finally:
@@ -125,8 +125,10 @@ class Chain:
     def _retire(self, link: Link) -> None:
         """Give back the memory of a back end that a better one has taken over from."""
         best = _best(self._links)
-        replaced = best is not None and best is not link and best.state is State.READY
-        if replaced and link.state is State.READY and not link.busy:
+        if best is None or best.state is not State.READY or link.busy:
+            return
+        is_worse = link not in self._links[: self._links.index(best) + 1]
+        if is_worse and link.state in (State.OPENING, State.READY):
             link.reset()
 
     def _acquire(
@@ -135,7 +137,7 @@ class Chain:
         with self._lock:
             while not self._closed:
                 raise_if_cancelled(cancel)
-                if network.weights_hash not in self._networks:
+                if network_key(network) not in self._networks:
                     self.start([*self._networks.values(), network])
                 link = _best(links)
                 if link is None:
@@ -180,6 +182,8 @@ class Chain:
         for better in self._links[: self._links.index(link)]:
             if better.state is State.COMPILING:
                 line += f" while MIGraphX compiles for {better.compile[0]}"
+            elif better.state is State.OPENING:
+                line += f" while {TITLES[better.backend.name]} starts"
             elif not isinstance(better.error, Absent):
                 line += f". Not on {TITLES[better.backend.name]}: {_clause(better.error)}"
         if line != self._announced:
@@ -200,7 +204,7 @@ class Chain:
 def _best(links: list[Link]) -> Link | None:
     """The one to use or to wait for. Waiting keeps a race between loads out of the output."""
     left = [link for link in links if link.state is not State.DROPPED]
-    return min(left, key=lambda link: link.state is State.COMPILING, default=None)
+    return min(left, key=lambda link: link.is_delayed, default=None)
 
 
 def _clause(error: Exception | None) -> str:

@@ -1,6 +1,7 @@
 """The known segment: a GPU is trusted only once it has answered it as the CPU does."""
 
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 
@@ -20,8 +21,13 @@ VERSION = 1  # of the signal
 
 
 def segment(network: Network) -> Samples:
+    return _signal(network.segment_length, network.sample_rate)
+
+
+@cache
+def _signal(length: int, sample_rate: int) -> Samples:
     """Loud and broadband, with something for each stem: hits, a bass line, a chord and a voice."""
-    time = np.arange(network.segment_length) / network.sample_rate
+    time = np.arange(length) / sample_rate
     # The raw bit stream, unlike NumPy's distributions, is the same in every release.
     noise = np.random.PCG64(VERSION).random_raw((2, time.size)) / 2.0**63 - 1
     hits = noise * (0.05 + 0.4 * np.exp(-20 * (time % 0.5)))
@@ -62,7 +68,7 @@ def check(runner: Runner, network: Network) -> float:
     scope = runner.worker.scope
     stems = runner.run(network, segment(network), scope.cancel, limits.load())
     match = match_db(reference(network, scope), stems)
-    precision = runner.variants[network.weights_hash].precision
+    precision = runner.variant(network).precision
     if not match >= REQUIRED_DB[precision]:
         raise Wrong(
             f"its answer to the known segment matches the CPU's to {match:.0f} dB, "

@@ -33,6 +33,14 @@ def load() -> Limit:
     return Limit(_setting("STEMSEP_LOAD_TIMEOUT", 600))
 
 
+def start() -> Limit:
+    """For a back end to get ready, before the next one stands in for it.
+
+    A usual start is well inside it, so that a race does not decide which one makes the stems.
+    """
+    return Limit(_setting("STEMSEP_START_PATIENCE", 5))
+
+
 def cached_load() -> Limit:
     """Short, because a provider that cannot read a program compiles it again without a word."""
     return Limit(_setting("STEMSEP_LOAD_TIMEOUT", 180))

@@ -1,9 +1,11 @@
 """One back end's life within a run: opened in the background, restarted, dropped."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
+from stemsep.backends import limits
 from stemsep.backends.backend import Backend, Opening
 from stemsep.backends.failures import Absent, Failure, Interrupted
 from stemsep.backends.remedies import explained
@@ -17,7 +19,7 @@ MAX_STRIKES = 3
 
 class State(Enum):
     IDLE = auto()
-    OPENING = auto()  # worth waiting for
+    OPENING = auto()  # worth waiting for, for a while
     COMPILING = auto()  # not worth waiting for
     READY = auto()
     DROPPED = auto()
@@ -38,9 +40,17 @@ class Link:
         self._lock, self._changed = lock, changed
         self._scope = Scope()
         self._failed: set[Runner] = set()
+        self._expected_by = 0.0
+
+    @property
+    def is_delayed(self) -> bool:
+        """Whether a track had better begin on another back end."""
+        is_late = self.state is State.OPENING and time.monotonic() > self._expected_by
+        return is_late or self.state is State.COMPILING
 
     def open(self, networks: Sequence[Network]) -> None:
         self.state, self._scope, self.compile = State.OPENING, Scope(), ("", "")
+        self._expected_by = time.monotonic() + limits.start().seconds
         threading.Thread(target=self._open, args=(networks, self._scope), daemon=True).start()
 
     def reset(self) -> None:

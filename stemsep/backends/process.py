@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -26,6 +27,8 @@ from stemsep.system.processes import changed_environment, own_group
 
 TICK = 0.05  # how often a wait looks at its cancel event, in seconds
 LOG_LINES = 400
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -161,7 +164,9 @@ class Worker:
         assert process.stderr is not None
         with process.stderr:
             for line in process.stderr:
-                self._log.append(line.decode(errors="replace").rstrip())
+                text = line.decode(errors="replace").rstrip()
+                self._log.append(text)
+                log.debug("%s worker %d: %s", self.launch.route, process.pid, text)
 
     def _receive(self, line: bytes) -> None:
         # A start-up script may print to the pipe, and a kill may cut a line short.

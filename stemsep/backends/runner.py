@@ -6,31 +6,39 @@ import queue
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from threading import Event
+from threading import Event, Lock
 
 import numpy as np
 
 from stemsep.backends import limits
-from stemsep.backends.failures import NotFinite
+from stemsep.backends.failures import Failure, NotFinite
 from stemsep.backends.limits import Limit
 from stemsep.backends.process import TICK, Worker
+from stemsep.backends.remedies import is_out_of_memory
 from stemsep.backends.worker import memory
 from stemsep.backends.worker.routes import Settings
 from stemsep.errors import raise_if_cancelled
+from stemsep.system.notices import notices
 from stemsep_models.model import Graph, Network, Samples, Variant
 
 ALIGNMENT = 4096
+
+
+def network_key(network: Network) -> str:
+    """Two models may give one file of weights different segments."""
+    return f"{network.weights_hash}-{network.segment_length}"
 
 
 class Runner:
     def __init__(self, worker: Worker, graphs: Sequence[tuple[Network, Variant]]) -> None:
         self.worker = worker
         self.width = worker.launch.slots
+        self.lanes = worker.launch.lanes  # fewer once the GPU has run out of memory
         self.device = ""  # for people to read; whoever opens the back end knows it
         self.compile_seconds: float | None = None  # what its programs once took to make
         self.last_seconds = 0.0  # what the network took for the latest segment
-        self.variants = {network.weights_hash: variant for network, variant in graphs}
-        self._graphs = {network.weights_hash: network.graph(variant) for network, variant in graphs}
+        self._variants = {network_key(network): variant for network, variant in graphs}
+        self._graphs = {network_key(network): network.graph(variant) for network, variant in graphs}
         self._limit = limits.segment(on_gpu=worker.launch.route != "cpu")
 
         slot_size = max(_layouts(graph)[1] for graph in self._graphs.values())
@@ -39,32 +47,57 @@ class Runner:
         self._free: queue.LifoQueue[int] = queue.LifoQueue()
         for slot in range(0, size, slot_size):
             self._free.put(slot)
+        self._lock = Lock()
         self._abandoned: list[Future[float]] = []
         worker.shared.allocate(size)
         worker.send("attach", address=worker.shared.address, size=size)
 
     @property
     def precision(self) -> str:
-        return " and ".join(sorted({variant.precision for variant in self.variants.values()}))
+        return " and ".join(sorted({variant.precision for variant in self._variants.values()}))
+
+    def variant(self, network: Network) -> Variant:
+        return self._variants[network_key(network)]
 
     def load(self, network: Network, settings: Settings, limit: Limit | None = None) -> None:
-        graph = self._graphs[network.weights_hash]
-        request = {"path": str(graph.file()), "settings": settings, "layouts": _layouts(graph)[0]}
+        graph = self._graphs[network_key(network)]
+        path = str(graph.file(self.worker.scope.cancel))
+        request = {"path": path, "settings": settings, "layouts": _layouts(graph)[0]}
         self.worker.describe()
-        self.worker.ask("load", limit or limits.load(), name=network.weights_hash, **request)
+        self.worker.ask("load", limit or limits.load(), name=network_key(network), **request)
 
     def run(
         self, network: Network, segment: Samples, cancel: Event | None, limit: Limit | None = None
     ) -> Samples:
+        """The stems of a segment. If the GPU runs out of memory, it gets fewer at once."""
+        while True:
+            lanes = self.lanes
+            try:
+                return self._run(network, segment, lanes, cancel, limit or self._limit)
+            except Failure as failure:
+                # The log would still hold an earlier segment's trouble.
+                if lanes == 1 or not is_out_of_memory(Failure(failure.reason)):
+                    raise
+            with self._lock:
+                if self.lanes == lanes:  # segments that fail together have failed once
+                    self.lanes -= 1
+                    count = f"{self.lanes} segment{'s' * (self.lanes > 1)}"
+                    notices.info(
+                        "%s is short of memory, so it gets %s at a time.", self.device, count
+                    )
+
+    def _run(
+        self, network: Network, segment: Samples, lanes: int, cancel: Event | None, limit: Limit
+    ) -> Samples:
         """The transforms run in the calling thread, beside the network's work for other threads."""
-        graph = self._graphs[network.weights_hash]
+        graph = self._graphs[network_key(network)]
         (inputs, outputs), _ = _layouts(graph)
         slot, shared = self._take_slot(cancel)
         answer = None
         try:
             decode = graph.encode(segment, memory.arrays(shared, slot, inputs))
-            answer = self.worker.send("run", name=network.weights_hash, slot=slot)
-            self.last_seconds = self.worker.result(answer, limit or self._limit, cancel)
+            answer = self.worker.send("run", name=network_key(network), slot=slot, lanes=lanes)
+            self.last_seconds = self.worker.result(answer, limit, cancel)
             with np.errstate(all="ignore"):
                 stems = decode(memory.arrays(shared, slot, outputs))
         finally:

@@ -1,15 +1,20 @@
 """Any GPU, through Vulkan, Direct3D 12 or Metal."""
 
+import logging
 import os
 import sys
 from dataclasses import dataclass
 
 from stemsep.backends import hardware, known, tuning
 from stemsep.backends.backend import Opening
+from stemsep.backends.failures import Absent, Failure
 from stemsep.backends.process import Launch, Worker
+from stemsep.backends.remedies import is_out_of_memory, machine_fault
 from stemsep.backends.runner import Runner
 from stemsep.settings.options import Precision
 from stemsep_models.model import Variant
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,13 +38,29 @@ class WebGpu:
         return Launch("webgpu", environment=environment, slots=tuning.GPU_SLOTS)
 
     def open(self, opening: Opening) -> Runner:
+        if tuning.is_small(opening.networks):  # each captured graph keeps memory of its own
+            try:
+                return self._load(opening, capture=True)
+            except Failure as failure:
+                if isinstance(failure, Absent) or (
+                    machine_fault(failure) and not is_out_of_memory(failure)
+                ):
+                    raise
+                log.info("WebGPU goes without graph capture: %s", failure)
+        return self._load(opening, capture=False)
+
+    def _load(self, opening: Opening, *, capture: bool) -> Runner:
         variant = Variant("webgpu", "mixed" if self.precision == "mixed" else "fp32")
-        graphs = [(network, variant) for network in opening.networks]
-        runner = Runner(Worker(self.launch(), opening.scope), graphs)
-        runner.device = device_name(runner.worker)
-        for network in opening.networks:
-            runner.load(network, tuning.webgpu_settings())
-            known.check(runner, network)
+        worker = Worker(self.launch(), opening.scope)
+        try:
+            runner = Runner(worker, [(network, variant) for network in opening.networks])
+            runner.device = device_name(worker)
+            for network in opening.networks:
+                runner.load(network, tuning.webgpu_settings() | {"capture": capture})
+                known.check(runner, network)
+        except Failure:
+            worker.kill()
+            raise
         return runner
 
 

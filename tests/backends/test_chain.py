@@ -92,6 +92,13 @@ def test_fallback_says_why(vulkan, chain, event, action, text, reason):
     assert line.startswith("Separating on the CPU") and "Not on WebGPU" in line and reason in line
 
 
+def test_a_card_without_room_for_a_captured_graph_goes_without(vulkan, chain):
+    vulkan.fault("session", "oom", backend="webgpu", capture=True)
+    with chain() as auto:
+        assert auto.separate() == "webgpu"
+    assert [event["capture"] for event in vulkan.events("session", "webgpu")] == [True, False]
+
+
 def test_a_named_back_end_fails_instead(vulkan, chain):
     vulkan.fault("run", "wrong", backend="webgpu")
     with (

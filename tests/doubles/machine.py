@@ -34,6 +34,7 @@ class Machine:
             if name.startswith(("ROC", "HIP_", "HSA_", "CUDA_", "MIGRAPHX_", "MIOPEN_")):
                 monkeypatch.delenv(name)
         monkeypatch.setenv("STEMSEP_SYSROOT", str(self.root))
+        monkeypatch.setenv("STEMSEP_START_PATIENCE", "600")  # a busy machine is no slow back end
         monkeypatch.setenv("DOUBLE_HOME", str(home))
         path = [DOUBLES / "runtime", DOUBLES / "webgpu", DOUBLES.parents[1]]
         monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, path)))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stemsep.backends import known
+from stemsep.backends import known, tuning
 from stemsep.backends.amd import recipes, runtimes, store
 from stemsep.backends.backend import Opening
 from stemsep.backends.failures import Failure
@@ -45,6 +45,6 @@ def _load(worker: Worker, opening: Opening, variant: Variant, gpu: str) -> Runne
     runner = Runner(worker, [(each, variant) for each in opening.networks])
     runner.device = gpu
     for network in opening.networks:
-        runner.load(network, runtimes.SESSION)
+        runner.load(network, tuning.rocm_settings())
         known.check(runner, network)
     return runner

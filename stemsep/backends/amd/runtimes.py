@@ -138,7 +138,8 @@ def _launch(install: RuntimeInstall, route: str, gpu: Gpu | None) -> Launch:
     if route == "native" and (folders := search.system_libraries()):
         inherited = os.environ.get("PYTHONPATH") if install.python == sys.executable else None
         environment["PYTHONPATH"] = _joined(inherited, *folders)
-    return Launch(route, install.python, environment, slots=tuning.GPU_SLOTS)
+    lanes = tuning.ROCM_LANES if route == "rocm" else 1  # a MIGraphX program has one set of buffers
+    return Launch(route, install.python, environment, lanes, tuning.GPU_SLOTS)
 
 
 def _joined(*folders: Path | str | None) -> str:

@@ -29,6 +29,10 @@ class Settings(TypedDict, total=False):
     shared_arena: dict[str, int]  # one arena for all graphs, with this onnxruntime.OrtArenaCfg
     program: str  # for MIGraphX's own module: the compiled program, made if it is missing
     bind_outputs: bool  # write outputs in place instead of copying them there
+    capture: bool  # for WebGPU: record the graph once and replay it, if ONNX Runtime can
+    pin_memory: bool  # for CUDA: lock the shared memory, so that the card copies it directly
+    captured_lanes: int  # for CUDA: the most sessions that replay this graph side by side
+    runs_per_lane: int  # segments after which another of them is worth its start
 
 
 class Route(Protocol):
@@ -148,3 +152,32 @@ class WebGpu(Plugin):
         hardware = [dict(each.device.metadata) for each in self.devices]
         best = min(hardware, key=lambda each: int(each.get("DxgiHighPerformanceIndex", 0)))
         return {**super().describe(), "device": best.get("Description")}
+
+    def load(self, path: str, settings: Settings) -> Program:
+        # Older releases cannot make the fixed buffers that a replay needs.
+        has_buffers = hasattr(self.ort.InferenceSession, "create_ortvalue_from_shape_and_type")
+        if not (settings.get("capture") and has_buffers):
+            return super().load(path, settings)
+        provider = {**settings["provider"], "enableGraphCapture": "1"}
+        del provider["storageBufferCacheMode"]  # a capture keeps its buffers in its own way
+        session = self._open(path, {**settings, "provider": provider})
+        binding, buffers = session.io_binding(), {}
+        for ports, bind in (
+            (session.get_inputs(), binding.bind_ortvalue_input),
+            (session.get_outputs(), binding.bind_ortvalue_output),
+        ):
+            for port in ports:
+                buffer = session.create_ortvalue_from_shape_and_type(
+                    port.shape, np.float32, "webgpu"
+                )
+                buffers[port.name] = buffer
+                bind(port.name, buffer)
+
+        def replay(inputs: Arrays, outputs: Arrays) -> None:
+            for name, array in inputs.items():
+                buffers[name].update_inplace(array)
+            session.run_with_iobinding(binding)
+            for output, result in zip(outputs.values(), binding.copy_outputs_to_cpu(), strict=True):
+                output[...] = result
+
+        return replay

@@ -11,12 +11,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NoReturn, TextIO
 
-from . import amd, memory, routes
+from . import amd, cuda, memory, routes
 
 PR_SET_PDEATHSIG = 1
 ROUTES: dict[str, Callable[[], routes.Route]] = {
     "cpu": lambda: routes.Provider("CPUExecutionProvider"),
     "webgpu": routes.WebGpu,
+    "cuda": cuda.Cuda,
     "migraphx": amd.migraphx_provider,
     "native": amd.Native,
     "rocm": lambda: routes.Provider("ROCMExecutionProvider"),
@@ -28,6 +29,8 @@ class Service:
 
     def __init__(self) -> None:
         self._graphs: dict[str, tuple[routes.Program, memory.Layout, memory.Layout]] = {}
+        self._running = 0
+        self._finished = threading.Condition()
 
     def open(self, route: str) -> dict[str, Any]:
         self._route = ROUTES[route]()
@@ -43,15 +46,24 @@ class Service:
         self, name: str, path: str, settings: routes.Settings, layouts: list[memory.Layout]
     ) -> None:
         os.environ.update(settings.get("environment", {}))
+        if settings.get("pin_memory") and isinstance(self._route, cuda.Cuda) and not self._graphs:
+            self._route.pin(self._memory)
         self._graphs[name] = (self._route.load(path, settings), layouts[0], layouts[1])
 
-    def run(self, name: str, slot: int) -> float:
-        program, inputs, outputs = self._graphs[name]
-        began = time.perf_counter()
-        program(
-            memory.arrays(self._memory, slot, inputs), memory.arrays(self._memory, slot, outputs)
-        )
-        return time.perf_counter() - began
+    def run(self, name: str, slot: int, lanes: int) -> float:
+        """Waits until fewer than `lanes` segments are running."""
+        program, *layouts = self._graphs[name]
+        with self._finished:
+            self._finished.wait_for(lambda: self._running < lanes)
+            self._running += 1
+        try:
+            began = time.perf_counter()
+            program(*(memory.arrays(self._memory, slot, layout) for layout in layouts))
+            return time.perf_counter() - began
+        finally:
+            with self._finished:
+                self._running -= 1
+                self._finished.notify_all()
 
 
 def main() -> NoReturn:

@@ -4,10 +4,13 @@ import ctypes
 import importlib
 import os
 import sys
+import threading
 import warnings
 import zlib
 from pathlib import Path
 from types import SimpleNamespace
+
+import numpy as np
 
 from tests.doubles import gpu
 
@@ -64,6 +67,10 @@ class InferenceSession:
     def __init__(self, model, options, providers=None, enable_fallback=1):
         self.name, provider_options = options.chosen or providers[0]
         self.facts = gpu.facts_of(model)
+        self.captures = "1" in map(
+            provider_options.get, ("enable_cuda_graph", "enableGraphCapture")
+        )
+        self.captured = None
         try:
             self.session = self._open(model, options, provider_options)
         except (RuntimeError, ValueError) as error:
@@ -87,7 +94,11 @@ class InferenceSession:
                 raise RuntimeError(f'Unknown provider option: "{key}".')
         is_empty = isinstance(model, bytes)
         level = options.graph_optimization_level.name
-        facts = self.facts | {"level": level, "options": dict(provider_options)}
+        facts = self.facts | {
+            "capture": self.captures,
+            "level": level,
+            "options": dict(provider_options),
+        }
         try:
             flaws = gpu.happen("probe" if is_empty else "session", backend, **facts)
         except gpu.NativeError as error:
@@ -139,21 +150,66 @@ class InferenceSession:
     def io_binding(self):
         return Binding()
 
+    def create_ortvalue_from_shape_and_type(self, shape, element_type, device_type):
+        return OrtValue(np.empty(shape, element_type))
+
+    def get_inputs(self):
+        return self.session.get_inputs()
+
+    def get_outputs(self):
+        return self.session.get_outputs()
+
     def run_with_iobinding(self, binding):
+        if self.captures:
+            binding = self._replayed(binding)
         results = self.run(list(binding.outputs), binding.inputs)
         for address, result in zip(binding.outputs.values(), results, strict=True):
             ctypes.memmove(address, result.tobytes(), result.nbytes)
 
+    def _replayed(self, binding):
+        """A capture keeps its first buffers and its thread, and needs the card to itself."""
+        if self.captured is None:
+            if gpu._in_flight:
+                raise errors.Fail(f"{FAIL}operation not permitted when stream is capturing")
+            self.captured = threading.get_ident(), binding
+        if self.captured[0] != threading.get_ident():
+            raise errors.Fail(f"{FAIL}the graph was captured by another thread")
+        return self.captured[1]
+
+
+class OrtValue:
+    """On the host it is a view of the array. On a device it is a copy."""
+
+    def __init__(self, array):
+        self.array = array
+
+    @classmethod
+    def ortvalue_from_numpy(cls, array, device_type="cpu", device_id=0):
+        return cls(array if device_type == "cpu" else array.copy())
+
+    def update_inplace(self, other):
+        self.array[...] = other.array if isinstance(other, OrtValue) else other
+
 
 class Binding:
     def __init__(self):
-        self.inputs, self.outputs = {}, {}
+        self.inputs, self.outputs, self.on_device = {}, {}, []
 
     def bind_cpu_input(self, name, array):
         self.inputs[name] = array
 
     def bind_output(self, name, device_type, device_id, element_type, shape, buffer_ptr):
         self.outputs[name] = buffer_ptr
+
+    def bind_ortvalue_input(self, name, value):
+        self.inputs[name] = value.array
+
+    def bind_ortvalue_output(self, name, value):
+        self.outputs[name] = value.array.ctypes.data
+        self.on_device.append(value.array)
+
+    def copy_outputs_to_cpu(self):
+        return [array.copy() for array in self.on_device]
 
     def synchronize_outputs(self):
         pass
@@ -202,6 +258,7 @@ if "execstack" in on_import:
     )
 real.__version__ = VERSION
 real.InferenceSession, real.SessionOptions = InferenceSession, SessionOptions
+real.OrtValue = OrtValue
 real.get_available_providers = lambda: [*BUILT_IN, CPU]
 real.preload_dlls = lambda **which: preloaded.append(which)
 real.get_ep_devices = lambda: list(registered.values())

@@ -1,0 +1,1 @@
+"""NVIDIA's GPUs, through ONNX Runtime's CUDA provider."""
