@@ -22,4 +22,5 @@ def config_dir() -> Path:
 
 
 def _folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
+    # Unlike Path's, this leaves alone a ~name that is no user's.
+    return Path(os.path.expanduser(os.environ.get(variable) or default)).absolute()  # noqa: PTH111
