@@ -10,12 +10,13 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from stemsep.backends import known, tuning
+from stemsep.backends import known
 from stemsep.backends.backend import Opening
 from stemsep.backends.cuda.backend import Cuda
 from stemsep.backends.devices import backends_for
-from stemsep.backends.runner import Runner
-from stemsep.backends.scope import Scope
+from stemsep.backends.execution import tuning
+from stemsep.backends.execution.runner import Runner
+from stemsep.backends.execution.scope import Scope
 from stemsep.engine.models import Models
 from stemsep.progress import Watcher
 from stemsep.settings.options import Runtime

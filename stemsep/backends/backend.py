@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from stemsep.backends.runner import Runner
-from stemsep.backends.scope import Scope
+from stemsep.backends.execution.runner import Runner
+from stemsep.backends.execution.scope import Scope
 from stemsep_models.model import Network
 
 MAX_WIDTH = 32

@@ -11,11 +11,11 @@ from stemsep.backends.amd import background
 from stemsep.backends.backend import MAX_WIDTH, TITLES
 from stemsep.backends.cpu import Cpu
 from stemsep.backends.devices import backends_for
+from stemsep.backends.execution.process import TICK
+from stemsep.backends.execution.runner import Runner, network_key
 from stemsep.backends.failures import Absent, Failure, Interrupted, NotFinite
 from stemsep.backends.link import Link, State
-from stemsep.backends.process import TICK
 from stemsep.backends.remedies import explained
-from stemsep.backends.runner import Runner, network_key
 from stemsep.errors import BackendUnavailable, Cancelled, StemsepError, raise_if_cancelled
 from stemsep.settings.options import Runtime
 from stemsep_models.model import Network, Samples

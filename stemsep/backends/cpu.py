@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from stemsep.backends import tuning
 from stemsep.backends.backend import MAX_WIDTH, Opening
-from stemsep.backends.process import Launch, Worker
-from stemsep.backends.runner import Runner
+from stemsep.backends.execution import tuning
+from stemsep.backends.execution.process import Launch, Worker
+from stemsep.backends.execution.runner import Runner
 from stemsep.settings.options import Precision
 from stemsep.system.processes import lower_priority
 from stemsep_models.model import Variant

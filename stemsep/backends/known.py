@@ -8,9 +8,9 @@ import numpy as np
 from stemsep.backends import limits
 from stemsep.backends.backend import Opening
 from stemsep.backends.cpu import Cpu
+from stemsep.backends.execution.runner import Runner
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Failure, Wrong
-from stemsep.backends.runner import Runner
-from stemsep.backends.scope import Scope
 from stemsep.errors import BackendUnavailable
 from stemsep.system.files import replacing
 from stemsep.system.paths import cache_dir

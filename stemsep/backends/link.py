@@ -7,10 +7,10 @@ from enum import Enum, auto
 
 from stemsep.backends import limits
 from stemsep.backends.backend import Backend, Opening
+from stemsep.backends.execution.runner import Runner
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Absent, Failure, Interrupted
 from stemsep.backends.remedies import explained
-from stemsep.backends.runner import Runner
-from stemsep.backends.scope import Scope
 from stemsep.errors import Cancelled
 from stemsep_models.model import Network
 

@@ -5,12 +5,13 @@ import os
 import sys
 from dataclasses import dataclass
 
-from stemsep.backends import hardware, known, tuning
+from stemsep.backends import hardware, known
 from stemsep.backends.backend import Opening
+from stemsep.backends.execution import tuning
+from stemsep.backends.execution.process import Launch, Worker
+from stemsep.backends.execution.runner import Runner
 from stemsep.backends.failures import Absent, Failure
-from stemsep.backends.process import Launch, Worker
 from stemsep.backends.remedies import is_out_of_memory, machine_fault
-from stemsep.backends.runner import Runner
 from stemsep.settings.options import Precision
 from stemsep_models.model import Variant
 

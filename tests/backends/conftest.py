@@ -8,7 +8,7 @@ import pytest
 from stemsep.backends import known
 from stemsep.backends.amd import background, recipes
 from stemsep.backends.chain import Chain
-from stemsep.backends.scope import Scope
+from stemsep.backends.execution.scope import Scope
 from stemsep.settings.options import Runtime
 from stemsep.system.paths import cache_dir
 from tests.doubles.machine import Machine

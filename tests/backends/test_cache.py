@@ -15,9 +15,9 @@ from stemsep.backends import known, records
 from stemsep.backends.amd import archive, background, recipes, runtimes, store
 from stemsep.backends.amd.store import CachedProgram
 from stemsep.backends.diagnostics import caches
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.installs import registry
 from stemsep.backends.limits import Limit
-from stemsep.backends.scope import Scope
 from stemsep.cli.cache import cache_lines
 from stemsep.errors import StemsepError, UsageError
 from stemsep.system.paths import cache_dir

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from stemsep.backends import tuning
 from stemsep.backends.chain import ChainStatus
+from stemsep.backends.execution import tuning
 from stemsep.errors import BackendUnavailable
 from tests.doubles.machine import is_gone, until
 from tests.doubles.toy import Toy

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from stemsep.backends.amd import runtimes, store
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.installs import registry
-from stemsep.backends.scope import Scope
 from stemsep.errors import BackendUnavailable
 from tests.doubles.machine import PYTHON, RADEON, RYZEN
 from tests.doubles.toy import Toy

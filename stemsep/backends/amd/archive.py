@@ -15,8 +15,8 @@ from stemsep.backends import limits, records
 from stemsep.backends.amd import background, runtimes, store
 from stemsep.backends.amd.background import CompileRequest
 from stemsep.backends.amd.store import CachedProgram, ProgramKey
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Failure
-from stemsep.backends.scope import Scope
 from stemsep.errors import StemsepError
 from stemsep.system.files import replacing
 from stemsep_models.model import Model

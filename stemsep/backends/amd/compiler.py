@@ -18,11 +18,11 @@ from stemsep.backends import known
 from stemsep.backends.amd import background, programs, recipes, store
 from stemsep.backends.amd.background import CompileRequest
 from stemsep.backends.amd.store import CachedProgram, FailedCompile, ProgramKey
+from stemsep.backends.execution.process import Worker
+from stemsep.backends.execution.runner import Runner
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Failure, OverLimit, Wrong
-from stemsep.backends.process import Worker
 from stemsep.backends.remedies import explained, is_transient
-from stemsep.backends.runner import Runner
-from stemsep.backends.scope import Scope
 from stemsep.errors import Cancelled, StemsepError
 from stemsep_models.model import ModelError, Network
 

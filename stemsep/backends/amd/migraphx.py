@@ -9,12 +9,12 @@ from stemsep.backends.amd import background, programs, runtimes, store
 from stemsep.backends.amd.background import CompileRequest, RunningCompile
 from stemsep.backends.amd.store import CachedProgram, FailedCompile
 from stemsep.backends.backend import Opening
+from stemsep.backends.execution.process import Worker
+from stemsep.backends.execution.runner import Runner
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Failure, Wrong
 from stemsep.backends.limits import Limit
-from stemsep.backends.process import Worker
 from stemsep.backends.remedies import explained, is_transient, machine_fault
-from stemsep.backends.runner import Runner
-from stemsep.backends.scope import Scope
 from stemsep.errors import BackendUnavailable
 from stemsep.settings.options import Precision
 from stemsep.system.notices import notices

@@ -5,8 +5,8 @@ from pathlib import Path
 from stemsep.backends import known, limits
 from stemsep.backends.amd import store
 from stemsep.backends.amd.runtimes import SESSION
+from stemsep.backends.execution.runner import Runner
 from stemsep.backends.failures import Failure
-from stemsep.backends.runner import Runner
 from stemsep.backends.worker.routes import Settings
 from stemsep_models.model import Network
 

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from stemsep.backends import known, tuning
+from stemsep.backends import known
 from stemsep.backends.amd import recipes, runtimes, store
 from stemsep.backends.backend import Opening
+from stemsep.backends.execution import tuning
+from stemsep.backends.execution.process import Worker
+from stemsep.backends.execution.runner import Runner
 from stemsep.backends.failures import Failure
-from stemsep.backends.process import Worker
 from stemsep.backends.remedies import is_transient, machine_fault
-from stemsep.backends.runner import Runner
 from stemsep.settings.options import Precision
 from stemsep_models.model import Variant
 

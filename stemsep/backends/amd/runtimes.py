@@ -6,15 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stemsep.backends import hardware, limits, tuning
+from stemsep.backends import hardware, limits
 from stemsep.backends.amd import search, wheels
+from stemsep.backends.execution import tuning
+from stemsep.backends.execution.process import Launch, Worker
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Absent, Failure
 from stemsep.backends.hardware import Gpu
 from stemsep.backends.installs import registry
 from stemsep.backends.installs.registry import RuntimeInstall
-from stemsep.backends.process import Launch, Worker
 from stemsep.backends.remedies import explained, missing_library
-from stemsep.backends.scope import Scope
 from stemsep.backends.worker.routes import NO_FALLBACK, NOT_INSTALLED, Settings
 from stemsep.errors import StemsepError
 

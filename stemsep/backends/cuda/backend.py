@@ -4,14 +4,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from stemsep.backends import hardware, known, tuning
+from stemsep.backends import hardware, known
 from stemsep.backends.backend import Opening
 from stemsep.backends.cuda import setup
+from stemsep.backends.execution import tuning
+from stemsep.backends.execution.process import Launch, Worker
+from stemsep.backends.execution.runner import Runner
 from stemsep.backends.failures import Absent, Failure, Wrong
 from stemsep.backends.hardware import Gpu
 from stemsep.backends.installs import registry
-from stemsep.backends.process import Launch, Worker
-from stemsep.backends.runner import Runner
 from stemsep.backends.worker.routes import Settings
 from stemsep.errors import StemsepError
 from stemsep.settings.options import Precision

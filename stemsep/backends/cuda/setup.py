@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from stemsep.backends import hardware, limits
+from stemsep.backends.execution.process import Launch, Worker
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Absent, Failure
 from stemsep.backends.hardware import Gpu
 from stemsep.backends.installs import registry
 from stemsep.backends.installs.plan import OWN_VERSION, Plan
-from stemsep.backends.process import Launch, Worker
 from stemsep.backends.remedies import explained
-from stemsep.backends.scope import Scope
 from stemsep.backends.worker.routes import NOT_INSTALLED
 from stemsep.errors import StemsepError
 

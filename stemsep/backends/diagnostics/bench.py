@@ -11,9 +11,9 @@ from stemsep.backends.amd import background
 from stemsep.backends.backend import Backend, Opening
 from stemsep.backends.cpu import Cpu
 from stemsep.backends.devices import backends_for
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Absent, Failure
 from stemsep.backends.remedies import explained
-from stemsep.backends.scope import Scope
 from stemsep.settings.options import Runtime
 from stemsep_models.model import Network
 

@@ -15,12 +15,12 @@ from stemsep.backends.amd.runtimes import Target
 from stemsep.backends.cuda import setup as cuda
 from stemsep.backends.diagnostics import caches
 from stemsep.backends.diagnostics.caches import CacheState
+from stemsep.backends.execution.process import TICK, Launch, Worker
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Absent, Failure, Interrupted
 from stemsep.backends.hardware import Gpu
 from stemsep.backends.installs import registry
-from stemsep.backends.process import TICK, Launch, Worker
 from stemsep.backends.remedies import explained
-from stemsep.backends.scope import Scope
 from stemsep.errors import Cancelled, StemsepError, raise_if_cancelled
 from stemsep.system.processes import usable_cores
 

@@ -19,13 +19,13 @@ from stemsep.backends import hardware
 from stemsep.backends.amd import runtimes
 from stemsep.backends.amd import setup as amd
 from stemsep.backends.cuda import setup as cuda
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Absent, Failure
 from stemsep.backends.installs import environments, registry
 from stemsep.backends.installs.environments import InstallFailed
 from stemsep.backends.installs.plan import OWN_VERSION, Plan
 from stemsep.backends.installs.registry import RuntimeInstall
 from stemsep.backends.remedies import NO_DISK
-from stemsep.backends.scope import Scope
 from stemsep.errors import StemsepError, UsageError
 
 ANY = "python"  # the name of a plan for an interpreter that may hold any runtime

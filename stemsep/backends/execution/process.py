@@ -18,9 +18,9 @@ from pathlib import Path
 from typing import Any
 
 from stemsep.backends import limits
+from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Died, Failure, Interrupted, OverLimit
 from stemsep.backends.limits import Limit, Meter
-from stemsep.backends.scope import Scope
 from stemsep.backends.worker import memory
 from stemsep.errors import raise_if_cancelled
 from stemsep.system.processes import changed_environment, own_group
@@ -135,7 +135,7 @@ class Worker:
         launch = self.launch
         try:
             process = subprocess.Popen(
-                [launch.python, str(Path(__file__).with_name("worker")), str(launch.lanes)],
+                [launch.python, str(Path(__file__).parents[1] / "worker"), str(launch.lanes)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

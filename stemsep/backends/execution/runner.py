@@ -11,9 +11,9 @@ from threading import Event, Lock
 import numpy as np
 
 from stemsep.backends import limits
+from stemsep.backends.execution.process import TICK, Worker
 from stemsep.backends.failures import Failure, NotFinite
 from stemsep.backends.limits import Limit
-from stemsep.backends.process import TICK, Worker
 from stemsep.backends.remedies import is_out_of_memory
 from stemsep.backends.worker import memory
 from stemsep.backends.worker.routes import Settings
