@@ -1,6 +1,6 @@
 """How closely a GPU's stems match the CPU's, on a song and on a loud master of it.
 
-python benchmarks/gpu_accuracy.py SONG [--device auto]
+python benchmarks/gpu_accuracy.py SONG ["-d webgpu" ...]    # by default no flags, and fp32
 """
 
 import argparse
@@ -21,9 +21,8 @@ LOUD_DB = -7  # the RMS level that goes into the limiter
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("song", type=Path)
-    parser.add_argument("--device", help="by default, no flag names one")
+    parser.add_argument("flags", nargs="*", default=["", "--precision fp32"])
     options = parser.parse_args()
-    device = ["-d", options.device] if options.device else []
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -33,19 +32,19 @@ def main() -> None:
         print(f"The loud master's RMS level is {level_db(masters['loud']):.1f} dB")
 
         separate(files, folder / "cpu", ["-d", "cpu"])
-        for name, flags in {"default": device, "fp32": [*device, "--precision", "fp32"]}.items():
-            backends = separate(files, folder / name, flags)
-            separate(files, folder / "again", flags)
+        for flags in options.flags:
+            backends = separate(files, folder / "gpu", flags.split())
+            separate(files, folder / "again", flags.split())
             for master in masters:
-                paths = [Path("htdemucs", master, f"{stem}.wav") for stem in STEMS]
-                matches = [
-                    match_db(read(folder / "cpu" / p), read(folder / name / p)) for p in paths
-                ]
-                same = filecmp.cmpfiles(folder / name, folder / "again", paths, shallow=False)[0]
-                print(
-                    f"{master}, {name} on {backends}: {', '.join(f'{m:.1f}' for m in matches)} dB; "
-                    f"{len(same)} of {len(paths)} files have the same bytes on a second run"
-                )
+                print(f"{master}, {flags or 'no flags'}, on {backends}: {compared(folder, master)}")
+
+
+def compared(folder: Path, master: str) -> str:
+    paths = [Path("htdemucs", master, f"{stem}.wav") for stem in STEMS]
+    matches = [match_db(read(folder / "cpu" / each), read(folder / "gpu" / each)) for each in paths]
+    same = filecmp.cmpfiles(folder / "gpu", folder / "again", paths, shallow=False)[0]
+    listed = ", ".join(f"{match:.1f}" for match in matches)
+    return f"{listed} dB; {len(same)} of {len(paths)} files have the same bytes on a second run"
 
 
 def separate(files: list[Path], out: Path, flags: list[str]) -> str:

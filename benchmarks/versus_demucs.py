@@ -67,6 +67,7 @@ def main() -> None:
         for _ in range(options.rounds):
             for name, command in commands.items():
                 costs[name].append(measure([*command, *songs], environment))
+                print(f"{name}: {costs[name][-1].seconds:.1f} s", file=sys.stderr)
         length = f"{len(songs)} x {len(audio) / rate:.0f} s"
         print(f"{length} of audio, {options.rounds} rounds, {options.device}")
         print_costs(costs)
