@@ -49,13 +49,13 @@ class ChannelsLast(Layout):
     def padded_and_scaled(self, x: str, size: Pair, channels: int, added: int, scales: str) -> str:
         g = self.g
         x = g.pad(g.reshape(x, *size, channels), (0, 0, 0, 0, 0, added), 1.0)
-        return g.reshape(g.op("Mul", x, g.to_activation(scales)), 1, -1, channels + added)
+        return g.reshape(g.op("Mul", x, scales), 1, -1, channels + added)
 
     def norm_gelu(self, x: str, size: Pair, scale: Tensor, bias: Tensor) -> str:
         g = self.g
         x, axes = self._by_row(x, len(scale), size)
         x = g.reshape(g.standardize(x, *axes), 1, -1, len(scale))
-        return g.to_activation(g.bias_gelu(g.op("Mul", x, scale), bias))
+        return g.bias_gelu(g.op("Mul", x, scale), bias)
 
     def interleave(
         self, x: str, channels: int, size: Pair, axis: int, phases: int, kept: range
@@ -112,6 +112,7 @@ class Gathering(ChannelsLast):
         g, (rows, time) = self.g, size
         if rows == 1:
             return super().norm_gelu(x, size, scale, bias)
+        x = g.to_float(x)  # with so few channels, each rounding shows in the stems
         x = g.layer_norm(g.reshape(x, rows, -1), np.tile(scale, time), np.tile(bias, time))
         return g.op("Gelu", g.reshape(x, 1, -1, len(scale)))
 
