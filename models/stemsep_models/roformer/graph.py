@@ -98,6 +98,6 @@ def _attention(
 def _feed_forward(operators: Operators, weights: Weights, config: Config, name: str) -> Step:
     g, norm = operators.g, operators.norm(np.ones(config.dim))
     weight, bias = weights.layer(f"{name}.1")
-    widen = operators.product(weight * weights[f"{name}.0.gamma"], bias)
+    widen = operators.product(weight * weights[f"{name}.0.gamma"])
     narrow = operators.product(*weights.layer(f"{name}.4"))
-    return lambda x: g.op("Add", x, narrow(g.op("Gelu", widen(norm(x)))))
+    return lambda x: g.op("Add", x, narrow(g.bias_gelu(widen(norm(x)), bias)))
