@@ -21,7 +21,8 @@ Device = Annotated[
         "-d",
         "--device",
         metavar="DEVICE",
-        help="auto (default), migraphx[:N], rocm[:N], webgpu or cpu; cuda or mps: the best GPU. "
+        help="auto (default), migraphx[:N], rocm[:N], cuda[:N], webgpu or cpu. "
+        "mps, or cuda without CUDA: the best GPU. "
         "all, or a list with commas, uses several.",
     ),
 ]
