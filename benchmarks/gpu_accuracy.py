@@ -8,6 +8,8 @@ import filecmp
 import json
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,12 +33,14 @@ def main() -> None:
         files = [write(folder / f"{name}.wav", each, rate) for name, each in masters.items()]
         print(f"The loud master's RMS level is {level_db(masters['loud']):.1f} dB")
 
-        separate(files, folder / "cpu", ["-d", "cpu"])
-        for flags in options.flags:
-            backends = separate(files, folder / "gpu", flags.split())
-            separate(files, folder / "again", flags.split())
-            for master in masters:
-                print(f"{master}, {flags or 'no flags'}, on {backends}: {compared(folder, master)}")
+        with ThreadPoolExecutor() as pool:
+            cpu = pool.submit(separate, files, folder / "cpu", ["-d", "cpu"])
+            for flags in options.flags:
+                outs = folder / "gpu", folder / "again"
+                used = set(pool.map(partial(separate, files, flags=flags.split()), outs))
+                cpu.result()
+                for master in masters:
+                    print(f"{master}, {flags or 'no flags'}, on {used}: {compared(folder, master)}")
 
 
 def compared(folder: Path, master: str) -> str:

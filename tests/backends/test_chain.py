@@ -17,6 +17,7 @@ from stemsep.backends import limits
 from stemsep.backends.chain import ChainStatus
 from stemsep.errors import BackendUnavailable, Cancelled, StemsepError, UsageError
 from stemsep.system.paths import cache_dir
+from stemsep_models import load_model
 from tests.doubles.machine import is_gone, until
 from tests.doubles.toy import Toy, segment
 
@@ -43,6 +44,17 @@ def test_the_real_cpu_worker_serves_threads_and_networks_at_once(chain):
         assert cpu.width in (3, 4)
         assert cpu.separate(Toy(3)) == "cpu"  # one that was never started
         assert len(cpu.said) == 1
+
+
+def test_one_file_of_weights_may_serve_two_segment_lengths(chain, tiny_repo, tmp_path):
+    shutil.copytree(tiny_repo, tmp_path / "repo")
+    bag = (tiny_repo / "htdemucs.yaml").read_text()
+    (tmp_path / "repo/short.yaml").write_text(f"{bag}segment: 0.2\n")
+    models = [load_model(name, tmp_path, tmp_path / "repo") for name in ("htdemucs", "short")]
+    with chain("cpu") as cpu:
+        for model, length in zip(models, (11025, 8820), strict=True):
+            stems, _ = cpu.run(model.networks[0], np.resize(segment(), (2, length)))
+            assert stems.shape == (4, 2, length)
 
 
 def test_without_a_gpu_nothing_else_is_tried(machine, chain):
