@@ -24,6 +24,7 @@ class Converter:
     """Each method ends the command, with 1 if a track failed."""
 
     settings: Settings
+    analyze: bool | None
     force: bool
     dry_run: bool
     as_json: bool
@@ -36,6 +37,7 @@ class Converter:
         from stemsep.dj.programs import PROGRAMS
         from stemsep.jobs.library.playlist_export import write_playlists
 
+        destination = replace(destination, analyze=self.analyze is not False)
         conversion, program = _planned(library, playlists, destination), destination.program
         place = conversion.location
         place = place if program == "traktor" else conversion.volumes.unnamed(place)
@@ -81,9 +83,10 @@ class Converter:
     def _separate(self, conversion: "Conversion") -> "list[Result]":
         from stemsep.cli.batch import Run
 
-        with Run(
-            self.settings, force=self.force, as_json=self.as_json, verbose=self.verbose
-        ) as run:
+        settings = self.settings
+        if self.analyze is not None:  # a Stem file's record holds it
+            settings = replace(settings, output=replace(settings.output, analyze=self.analyze))
+        with Run(settings, force=self.force, as_json=self.as_json, verbose=self.verbose) as run:
             return (run.preview if self.dry_run else run.separate)(conversion.tracks)
 
     def _tell(self, outcome: Any, errors: list[str], warnings: list[str]) -> None:

@@ -49,9 +49,13 @@ Mp3Offset = Annotated[
     float | None,
     Option(metavar="MS", help="Move every MP3's cues this much earlier. Default: by header."),
 ]
-# The program decides these, whatever the settings file says.
-FILE_FLAGS = {"format", "flac", "mp3", "mp3_preset", "float32", "residual"}
-FILE_FLAGS |= {"stems", "two_stems", "other_method"}
+Analyze = Annotated[
+    bool | None,
+    Option("--analyze/--no-analyze", help="Find a missing grid or key. Default: yes."),
+]
+# These commands have their own, or none, whatever the settings file says.
+OWN_FLAGS = {"format", "flac", "mp3", "mp3_preset", "float32", "residual"}
+OWN_FLAGS |= {"stems", "two_stems", "other_method", "analyze"}
 
 
 @app.command("list")
@@ -70,7 +74,7 @@ def list_playlists(path: Source = None, as_json: flags.Json = False) -> None:
 
 
 @app.command()
-@with_some_settings(FLAGS - FILE_FLAGS, format="stem")
+@with_some_settings(FLAGS - OWN_FLAGS, format="stem")
 def convert(
     settings: Settings,
     path: Source = None,
@@ -104,6 +108,7 @@ def convert(
         float | None,
         Option(metavar="MS", help="Move cues this much later in new files. Default: by program."),
     ] = None,
+    analyze: Analyze = None,
     linked: Annotated[
         bool,
         Option(
@@ -136,7 +141,7 @@ def convert(
         raise UsageError("--linked takes Traktor's own collection, and makes Stem files for it.")
     offsets = mp3_offset, aac_offset, output_offset
     destination = Destination(settings.out, pairs(maps), seen_as, target, *offsets)
-    run = Converter(replace(settings, output=output), force, dry_run, as_json, verbose)
+    run = Converter(replace(settings, output=output), analyze, force, dry_run, as_json, verbose)
     playlists = chosen(library, playlist, everything)
     if linked:
         run.link(library, playlists, destination, linked_folder)

@@ -31,7 +31,7 @@ def list_playlists(nml: Nml = None, as_json: flags.Json = False) -> None:
 
 
 @app.command()
-@with_some_settings(FLAGS - library.FILE_FLAGS - {"mp3_bitrate"}, format="stem")
+@with_some_settings(FLAGS - library.OWN_FLAGS - {"mp3_bitrate"}, format="stem")
 def convert(
     settings: Settings,
     nml: Nml = None,
@@ -40,6 +40,7 @@ def convert(
     maps: library.Maps = None,
     seen_as: library.SeenAs = None,
     mp3_offset: library.Mp3Offset = None,
+    analyze: library.Analyze = None,
     force: flags.Force = False,
     dry_run: flags.DryRun = False,
     as_json: flags.Json = False,
@@ -52,4 +53,5 @@ def convert(
     destination = Destination(settings.out, library.pairs(maps), seen_as, mp3_offset=mp3_offset)
     collection = read_collection(nml)
     playlists = library.chosen(collection, playlist, everything)
-    Converter(settings, force, dry_run, as_json, verbose).export(collection, playlists, destination)
+    converter = Converter(settings, analyze, force, dry_run, as_json, verbose)
+    converter.export(collection, playlists, destination)

@@ -84,13 +84,14 @@ class Volumes:
         starts = Counter(SEPARATOR.join(key.split(SEPARATOR, 2)[:2]) for key in keys)
         tops = Counter({Location.from_key(k): n for k, n in starts.items() if SEPARATOR in k})
         self._program = program
-        # Whether the library's paths can be taken as this machine's own.
-        self._local = not maps and any(not top.volume for top in tops)
+        is_rooted = any(not top.volume for top in tops)
+        self._local = is_rooted and not maps  # its paths can be taken for this machine's own
         self._spellings = {fold(top.volume): top.volume for top in tops}
         self._windows = all(top.on_windows for top in tops) and bool(tops)
         # Only a Mac's boot volume has home folders, and it can have any name.
         homes = (t for t, _ in tops.most_common() if t.parts == ("Users",) and not t.on_windows)
-        self._boot = next(filter(None, (top.volume for top in homes)), None) or _boot_volume()
+        named = None if is_rooted else next((top.volume for top in homes), None)
+        self._boot = named or _boot_volume()
         given = [(self.parse(old), _real_folder(new)) for old, new in maps]
         self._rules = (given, list(_own_volumes()))
         self._speller = Speller()

@@ -43,8 +43,8 @@ class Cue:
     def shifted(self, seconds: float) -> "Cue":
         """It stops at the track's start, where a loop keeps its length."""
         start = max(self.seconds + seconds, 0)
-        end = None if self.end is None else start + self.end - self.seconds
-        return replace(self, seconds=start, end=end)
+        end = start if self.end is None else start + (self.end - self.seconds)
+        return replace(self, seconds=start, end=end if end > start else None)
 
 
 @dataclass(frozen=True)

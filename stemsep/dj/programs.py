@@ -69,8 +69,8 @@ def is_library(path: Path) -> bool:
     """By a quick look. True also for a locked or damaged one: `read_library` says what to do."""
     try:
         return _reader(path) is not None
-    except BadInput:
-        return os.path.exists(path)  # noqa: PTH110 - unlike Path.exists, it never raises
+    except BadInput as error:
+        return not isinstance(error.__cause__, OSError)
 
 
 def find_libraries() -> list[Found]:

@@ -37,6 +37,10 @@ def test_nothing_is_shifted_out_of_the_track():
     assert [(cue.seconds, cue.end) for cue in marks.cues] == [(0, pytest.approx(2)), (2.95, None)]
 
 
+def test_a_loop_too_short_to_be_moved_becomes_a_cue():
+    assert Cue(0, 1e-300).shifted(0.05) == Cue(0.05)
+
+
 def test_marks_survive_json_and_pickle():
     marks = Marks(CHANGING, (Cue(1, 2, 0, "Drop ♥", "#FF0000"), Cue(3, kind="load")))
     assert Marks.from_json(json.loads(json.dumps(marks.to_json()))) == marks

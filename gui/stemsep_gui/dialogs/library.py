@@ -255,7 +255,7 @@ def _rows(conversion: Conversion, request: Request) -> list[Track]:
     keys = {source: key for key, source in conversion.files.items()}
     for each in rows:
         if each.source in keys:
-            with suppress(BadInput, OSError):  # the playlist's export says so
+            with suppress(BadInput, ValueError, OSError):  # the playlist's export says so
                 each.marks = conversion.marks(keys[each.source])
         if each.state == State.DONE and request.kind != "stem":  # a Stem file, to be taken apart
             each.state = State.WAITING

@@ -33,6 +33,7 @@ class Destination:
     mp3_offset: float | None = None  # how much earlier the cues of an MP3 move
     aac_offset: float | None = None
     output_offset: float | None = None  # how much later they move in the new files
+    analyze: bool = True  # find a grid and a key for the tracks that have none
     is_named: bool = True  # whether anything will tell the program of `folder`
 
     def __post_init__(self) -> None:
@@ -88,7 +89,7 @@ def plan_conversion(
     unknown = [playlist for playlist in playlists if playlist.smart and not playlist.keys]
     keys = dict.fromkeys(key for playlist in playlists for key in playlist.keys)
     volumes = Volumes([*library.entries, *keys], destination.maps, program)
-    tracks = {key: _track(key, library, volumes) for key in keys}
+    tracks = {key: _track(key, library, volumes, destination.analyze) for key in keys}
     smart = (
         f"'{playlist.name}' is a smart list, whose tracks only {PROGRAMS[library.program]} knows; "
         "copy them to an ordinary playlist first."
@@ -134,7 +135,7 @@ def output_for(
     )
 
 
-def _track(key: str, library: Library, volumes: Volumes) -> Track:
+def _track(key: str, library: Library, volumes: Volumes, analyze: bool) -> Track:
     location = Location.from_key(key)
     if not location.parts:
         problem = f"'{key}' is streamed, or no longer in the library; only files can be separated."
@@ -159,7 +160,7 @@ def _track(key: str, library: Library, volumes: Volumes) -> Track:
         library.entries[key] if isinstance(library, FileList) else (),
         named=True,
         known_tags=known.tags,
-        analyze=not (known.marks.grid and known.tags.key),
+        analyze=analyze and not (known.marks.grid and known.tags.key),
     )
 
 

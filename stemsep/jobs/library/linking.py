@@ -60,6 +60,8 @@ class Linker:
 
     def __init__(self, conversion: Conversion, folder: Path | None) -> None:
         self._conversion, self._library = conversion, conversion.library
+        if self._library.path.name.lower() != "collection.nml":
+            raise UsageError("--linked edits Traktor's collection.nml; an export will not do.")
         if folder is None and not (platformdirs.user_music_path() / "Traktor").is_dir():
             raise UsageError(
                 f"There is no folder Traktor in {platformdirs.user_music_path()}; "
@@ -77,7 +79,8 @@ class Linker:
             try:
                 if not track.problem:
                     audio_id, path, is_flagged = self._place(self._keys[track.path])
-                    if os.path.lexists(path) and (is_flagged or audio_id not in links):
+                    signs = is_flagged, os.path.lexists(path)
+                    if all(signs) if audio_id in links else any(signs):
                         done.append(track.path.name)
                         continue
                 tracks.append(replace(track, analyze=False))

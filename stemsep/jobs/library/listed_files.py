@@ -92,7 +92,7 @@ class Describer:
         facts, tags, marks = audio_facts(file.path), self.tags(file), self._own_marks(file)
         if grid := self.corrected_grids.get(source):
             marks, tags = replace(marks, grid=grid), replace(tags, bpm=grid.bpm)
-        if file.result and not (marks.grid and tags.key):
+        if file.result and destination.analyze and not (marks.grid and tags.key):
             found = self._analysis(file.result, tags.bpm)
             tags = replace(tags, key=tags.key or found.key)
             if not marks.grid:

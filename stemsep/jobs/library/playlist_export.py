@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from stemsep.dj.library import damaged_entry
 from stemsep.dj.marks import Grid
 from stemsep.errors import BadInput, raise_if_cancelled
 from stemsep.jobs.job import Result
@@ -67,8 +68,11 @@ def _add_made(target: Target, key: str, result: Result) -> list[ListedFile]:
         return files
     except BadInput as error:
         target.written.errors.append(str(error))
-    except (FileNotFoundError, PermissionError) as error:
-        target.written.errors.append(f"{error.filename} cannot be used: {error.strerror}.")
+    except ValueError as error:  # a number that is out of range only once it has been moved
+        target.written.errors.append(str(damaged_entry(key, error)))
+    except OSError as error:
+        path = error.filename or result.input
+        target.written.errors.append(f"{path} cannot be used: {error.strerror or error}.")
     return []
 
 
@@ -78,7 +82,7 @@ def _add_original(target: Target, key: str) -> list[ListedFile]:
     # A streamed track can be named only to the program that knows it already.
     is_own_stream = not file.location.parts and library.program == target.written.program
     if library.entry(key) is not None and (file.path or is_own_stream):
-        with suppress(BadInput, FileNotFoundError, PermissionError):
+        with suppress(BadInput, ValueError, OSError):
             library.track(key)
             target.add(file)
             target.written.originals.append(track_name(key))

@@ -244,6 +244,9 @@ def test_only_a_track_without_a_grid_gets_the_one_that_is_found(tmp_path, out):
     assert bpm == pytest.approx(124, abs=0.05)
     assert (start - 0.3 + 0.1) % (60 / 124) == pytest.approx(0.1, abs=0.02)
     assert own.grid == [(0.1, 99)] and "found from the stems: a.wav." in outcome.err
+    (out / "stems.xml").unlink()
+    convert(library, "rekordbox", out, "--stems", "drums", "--no-analyze")
+    assert dj.read_rekordbox(out)["Gigs/Late (Drums)"][0].grid == []
 
 
 def test_a_folder_or_an_m3u_brings_the_cues_in_its_files_tags(tmp_path, out, song):

@@ -11,7 +11,6 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from stemsep.audio.stem_file.reader import is_stem_file
-from stemsep.dj.library import damaged_entry
 from stemsep.dj.locations import Location
 from stemsep.dj.traktor import cues
 from stemsep.dj.traktor.collection import Collection, read_collection
@@ -58,11 +57,8 @@ class TraktorTarget(Target):
             self._originals.add(key)
         # A file of the DJ's own brings its entry, for a collection that lacks it.
         if key not in self._earlier and not (file.result and key in self._imported):
-            try:
-                self._new[key] = self._entry(file)
-            except ValueError as error:
-                raise damaged_entry(file.key, error) from error
-            self.written.new_tracks += bool(file.result)
+            self._new[key] = self._entry(file)
+            self.written.new_tracks += key not in self._originals
 
     def contents(self, playlists: list[PartPlaylist]) -> dict[Path, bytes]:
         contents, written = self._m3u.contents(playlists), self.written
