@@ -6,7 +6,8 @@
 
 PYTHON belongs to an installation of stemsep 0.1, whose `--analyze` gets the same drums. librosa's
 beat tracker gets the mix. Its tempo is the slope of a line through its beats, which is far closer
-than the tempo that it reports.
+than the tempo that it reports. `--rate 44700` plays the stems faster, so that no tempo is whole,
+and leaves out both peers.
 """
 
 import argparse
@@ -18,20 +19,22 @@ from pathlib import Path
 import librosa
 import numpy as np
 
-from stemsep.jobs.analysis import analyze_stems
-from stemsep.progress import Watcher
+from stemsep.analysis.track import analyze
+from stemsep.jobs.listening.stems import open_stems
 
 RELEASE = """
 import json, sys, soundfile
-from stemsep.analysis.estimate import estimate_tempo
+from stemsep.audio.analysis import estimate_tempo
 drums = (soundfile.read(path, dtype="float32") for path in sys.argv[1:])
 print(json.dumps([estimate_tempo([samples.T], rate) for samples, rate in drums]))
 """
+RATE = 44100
 NOTHING = np.empty(0)
 
 
-def ours(folder, seconds):
-    found = analyze_stems({path.stem: path for path in folder.glob("*.wav")}, Watcher())
+def ours(folder, seconds, rate):
+    stems = open_stems({path.stem: path for path in folder.glob("*.wav")})
+    found = analyze(stems.blocks(0), list(stems.labels), rate)
     if found.grid is None:
         return found.bpm, NOTHING, NOTHING
     times, places = np.array(list(found.grid.beats(0, seconds))).T
@@ -76,15 +79,25 @@ def main():
     parser.add_argument("songs", type=Path)
     parser.add_argument("stems", type=Path)
     parser.add_argument("--release", metavar="PYTHON")
+    parser.add_argument("--rate", type=int, default=RATE)
     args = parser.parse_args()
     truths = json.loads((args.songs / "truth.json").read_text())
+    for truth in truths.values():
+        truth["bpm"] *= args.rate / RATE
+        truth["first_downbeat"] *= RATE / args.rate
+        truth["seconds"] *= RATE / args.rate
     started = time.process_time()
-    found = {"stemsep": [ours(args.stems / name, each["seconds"]) for name, each in truths.items()]}
+    found = {
+        "stemsep": [
+            ours(args.stems / name, each["seconds"], args.rate) for name, each in truths.items()
+        ]
+    }
     spent, seconds = time.process_time() - started, sum(e["seconds"] for e in truths.values())
     print(f"{spent:.1f} s of CPU for {seconds:.0f} s of audio")
-    if args.release:
+    if args.release and args.rate == RATE:
         found["release"] = released(args.release, [args.stems / name for name in truths])
-    found["librosa"] = [tracked(args.songs / f"{name}.wav") for name in truths]
+    if args.rate == RATE:
+        found["librosa"] = [tracked(args.songs / f"{name}.wav") for name in truths]
     held_out = np.array([truth["held_out"] for truth in truths.values()])
     for who, answers in found.items():
         print(f"\n{who}: of {sum(~held_out)} songs for tuning, and of {sum(held_out)} held out")

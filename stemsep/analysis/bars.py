@@ -53,11 +53,14 @@ def _vote(evidence: Curve, floor: float) -> Curve:
 
 
 def _note_change(chroma: Curve, floor: float) -> Curve:
-    """At each beat, how much the notes of the next two beats differ from the last two's."""
-    before, after = (
-        each / (np.linalg.norm(each, axis=0) + floor + 1e-9) for each in _around(chroma, 2)
-    )
-    return np.asarray(np.sum((after - before) ** 2, axis=0))
+    """At each beat, how much the notes after it differ from those before it, near and far."""
+    change = np.zeros(chroma.shape[-1])
+    for beats in (1, 2, BEATS_PER_BAR):
+        before, after = (
+            each / (np.linalg.norm(each, axis=0) + floor + 1e-9) for each in _around(chroma, beats)
+        )
+        change += np.sum((after - before) ** 2, axis=0)
+    return change
 
 
 def _level_change(levels: Curve) -> Curve:
