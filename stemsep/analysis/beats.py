@@ -74,7 +74,7 @@ def _folded(curve: Curve, bpm: float, beats: int = 1) -> Curve:
     folded = np.zeros_like(steps)
     for beat in range(0, _PHRASE, beats):
         folded += np.interp((steps + beat) * period, frames, curve, right=0)
-    return folded
+    return np.asarray(folded)
 
 
 def _offsets(phrases: Curve, beat: int) -> Curve:

@@ -77,3 +77,11 @@ def test_separate_files_get_what_the_tags_and_the_djs_grid_lack(song, pass_throu
     tags = read_tags(song.parent / result["outputs"]["vocals"])
     assert (tags.bpm, tags.key) == (pytest.approx(own or 124, abs=0.03), "Am")
     assert result["analysis"]["first_downbeat"] == pytest.approx(0.3, abs=0.005)
+
+
+def test_pack_finds_what_the_tags_lack(tmp_path):
+    stems = zip(music.STEMS, music.song(music.steady(124, 6, 0.3)) / 2, strict=True)
+    paths = [files.write_pcm(tmp_path / f"{name}.wav", each, music.RATE) for name, each in stems]
+    stemsep("pack", *paths, "-o", packed := tmp_path / "a.stem.mp4", "--analyze", "--codec", "alac")
+    tags = read_tags(packed)
+    assert (tags.bpm, tags.key) == (pytest.approx(124, abs=0.03), "Am")
