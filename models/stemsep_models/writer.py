@@ -86,6 +86,21 @@ class GraphWriter:
     def pad(self, x: str, pads: Sequence[int], value: float = 0.0) -> str:
         return self.op("Pad", x, self.integers(*pads), value)
 
+    def reflect(self, wave: str, length: int, before: int, after: int) -> str:
+        """[1, 2, length], with its ends mirrored outwards."""
+        if self.variant.target != "portable":
+            return self.op("Pad", wave, self.integers(0, 0, before, 0, 0, after), mode="reflect")
+
+        # MIGraphX reads that Pad as a slice for each sample, and a Concat of thousands.
+        def mirrored(start: int, count: int) -> str:
+            rows, columns = factors(count)
+            x = self.reshape(self.slice(wave, 2, start, start + count), 2, rows, columns)
+            x = self.op("MatMul", self.op("MatMul", np.eye(rows)[::-1], x), np.eye(columns)[::-1])
+            return self.reshape(x, 1, 2, count)
+
+        ends = mirrored(1, before), mirrored(length - 1 - after, after)
+        return self.op("Concat", ends[0], wave, ends[1], axis=2)
+
     def mean(self, x: str, *axes: int) -> str:
         # One axis at a time: a single sum over a million values loses accuracy.
         for axis in axes:

@@ -39,6 +39,7 @@ KNOWN = [
         "the library {0} is missing",
         "run 'stemsep setup'",
     ),
+    ("cuDNN is not available", "NVIDIA's library cuDNN is missing", "run 'stemsep setup'"),
     (
         r"CUDA driver version is insufficient",
         "NVIDIA's driver is missing, or too old for this CUDA",

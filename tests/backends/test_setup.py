@@ -11,6 +11,7 @@ import pytest
 
 from stemsep.backends.amd import wheels
 from stemsep.backends.amd.wheels import Wheels
+from stemsep.backends.cuda import setup as cuda
 from stemsep.backends.installs import registry, setup
 from stemsep.backends.installs.plan import OWN_VERSION
 from stemsep.errors import BackendUnavailable, Cancelled, StemsepError
@@ -201,3 +202,22 @@ def test_the_best_gpu_is_set_up_unless_the_other_is_named(machine, amd, flags, p
     machine.add_gpu(amd)
     machine.add_nvidia()
     assert f"Package: {package}" in stemsep("setup", "--dry-run", *flags).out
+
+
+def test_cuda_gets_a_runtime_of_its_own_beside_amds(machine, wheel, chain, monkeypatch):
+    machine.install("rocm-only")
+    machine.add_nvidia()
+    wheel("onnxruntime_gpu", "cuda")
+    monkeypatch.setattr(cuda, "PACKAGE", "onnxruntime-gpu")
+    assert "Ready" in stemsep("setup", "--yes", "--for", "nvidia").err
+    assert [each.name for each in registry.recorded()] == ["cuda", "amd"]
+    text = stemsep("doctor").out
+    assert "GPU 0: NVIDIA GeForce RTX 4070, 12.0 GiB" in text and "ROCm      working" in text
+    assert "CUDA      working: NVIDIA GeForce RTX 4070, with onnxruntime 1.30.0" in text
+    with chain("cuda") as gpu:
+        assert gpu.separate() == "cuda"
+
+
+@pytest.mark.parametrize("flag", ["--python", "--wheel"])
+def test_a_home_that_is_nobodys_is_wrong_usage(machine, flag):
+    assert stemsep("setup", flag, "~nobody9/x").status == 2

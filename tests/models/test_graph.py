@@ -101,6 +101,7 @@ WEIGHT, KERNEL = np.ones((4, 4)), np.ones((4, 4, 3))
                 "Conv", g.op("Pad", "x", g.integers(0, 0, 1, 0, 0, 1)), KERNEL, pads=[1, 1]
             ),
         ),
+        ("reflecting Pad", lambda g: g.op("Pad", "x", g.integers(0, 1, 0, 1), mode="reflect")),
         ("foreign operator", lambda g: g.op("DFT", "x")),
         ("computed parameter", lambda g: g.op("Reshape", "x", "x")),
     ],

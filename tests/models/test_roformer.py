@@ -65,7 +65,7 @@ def test_the_portable_graph_keeps_migraphxs_rules(repo, tmp_path, name, precisio
     assert broken_rules(model.graph) == set()
     # The STFT and its inverse; six along each axis; and for the bands, which share products three
     # or four at a time, two hidden layers and each group's way in and out.
-    assert len(distinct_products(model)) <= 2 + 2 * 6 + 2 + 2 * 3
+    assert len(distinct_products(model)) <= 2 + 2 * 6 + 2 + 2 * 3 + 2  # and the mirrored ends
 
 
 def test_the_vocal_models_settings_give_its_published_size(tmp_path):

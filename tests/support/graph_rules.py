@@ -40,6 +40,8 @@ def broken_rules(graph):
             broken.add("Pad before Conv")
         if kind == "Pad":
             padded.add(result)
+            if any(each.s == b"reflect" for each in node.attribute):
+                broken.add("reflecting Pad")
 
         has_bias = kind in {"Conv", "Gemm", "LayerNormalization"} and len(node.input) > 2
         adds = (has_bias and numpy_helper.to_array(constants[node.input[2]]).any()) or (

@@ -31,8 +31,9 @@ class Transforms:
         wave, wave_mean, wave_deviation = self._normalize(wave, 2 * config.length)
         spec, wave = network(spec, wave)
 
-        flat = g.constant(spectrogram.flat_spectrum(bins, config.frames, config.length))
-        offset = g.op("Add", g.op("Mul", g.reshape(spec_mean, 1), flat), wave_mean)
+        # Both factors have the result's rank, or MIGraphX's simplify_reshapes fails on them.
+        flat = spectrogram.flat_spectrum(bins, config.frames, config.length)[None]
+        offset = g.op("Add", g.op("Mul", spec_mean, flat), wave_mean)
         wave = g.op("Add", g.op("Mul", wave, wave_deviation), offset)
         return g.op("Add", wave, self.istft(spec, spec_deviation))
 
@@ -50,7 +51,7 @@ class Transforms:
         g, frames = self.g, self.config.frames
         (p, q), (hop, margin) = self._factors, spectrogram.hop_and_margin(self.config.bins_at(0))
         tail = margin + frames * hop - self.config.length
-        x = g.op("Pad", wave, g.integers(0, 0, margin, 0, 0, tail), mode="reflect")
+        x = g.reflect(wave, self.config.length, margin, tail)
         x = g.transpose(g.reshape(x, 2, -1, p // OVERLAP, q), 0, 3, 2, 1)
         x = g.op("Concat", *(g.slice(x, 3, part, part + frames) for part in range(OVERLAP)), axis=2)
         x = g.op("MatMul", self._fine().swapaxes(1, 2), x)

@@ -25,7 +25,7 @@ class Transforms:
     def stft(self, wave: str) -> str:
         g, config, hop = self.g, self.config, self.config.stft_hop_length
         margin, needed = config.stft_n_fft // 2, (config.frames + self._hops - 1) * hop
-        x = g.op("Pad", wave, g.integers(0, 0, margin, 0, 0, margin), mode="reflect")
+        x = g.reflect(wave, config.chunk_size, margin, margin)
         x = g.op("Concat", x, np.zeros((1, 2, hop)), axis=2)
         x = g.reshape(g.slice(x, 2, 0, needed), 2, -1, hop)
         parts = (g.slice(x, 1, part, part + config.frames) for part in range(self._hops))

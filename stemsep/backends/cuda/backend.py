@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from stemsep.backends import hardware, known
 from stemsep.backends.backend import Opening
@@ -10,8 +9,7 @@ from stemsep.backends.cuda import setup
 from stemsep.backends.execution import tuning
 from stemsep.backends.execution.process import Launch, Worker
 from stemsep.backends.execution.runner import Runner
-from stemsep.backends.failures import Absent, Failure, Wrong
-from stemsep.backends.hardware import Gpu
+from stemsep.backends.failures import Failure, Wrong
 from stemsep.backends.installs import registry
 from stemsep.backends.worker.routes import Settings
 from stemsep.errors import StemsepError
@@ -41,7 +39,7 @@ class Cuda:
 
     def load(self, opening: Opening, variant: Variant, settings: Settings | None = None) -> Runner:
         settings = settings or tuning.cuda_settings(variant, opening.networks)
-        gpu, python = self._gpu(), _python()
+        gpu, python = setup.locate(self.number)
         environment = registry.environment_for(python) | hardware.cuda_visibility(gpu)
         launch = Launch("cuda", python, environment, tuning.CUDA_LANES, tuning.GPU_SLOTS)
         worker = Worker(launch, opening.scope)
@@ -56,29 +54,3 @@ class Cuda:
             worker.kill()
             raise
         return runner
-
-    def _gpu(self) -> Gpu:
-        gpus = hardware.nvidia_gpus()
-        gpu = next((each for each in gpus if self.number in (None, each.number)), None)
-        if not gpus:
-            raise setup.no_gpu()
-        if gpu is None:
-            remedy = "'stemsep doctor' lists their numbers"
-            raise Failure(f"there is no GPU {self.number}", remedy=remedy)
-        if gpu.number is None:
-            raise Failure(f"{gpu.name} is hidden", remedy="unset CUDA_VISIBLE_DEVICES")
-        if obstacle := setup.unfit(gpu):
-            raise obstacle
-        return gpu
-
-
-def _python() -> str:
-    try:
-        python = registry.cuda_python()
-    except StemsepError as error:
-        raise Failure(str(error).rstrip(".")) from error
-    if python is None:
-        raise Absent("no runtime for it is installed", remedy=setup.remedy())
-    if not Path(python).exists():
-        raise Failure(f"its Python, {python}, is gone", remedy=setup.remedy())
-    return python

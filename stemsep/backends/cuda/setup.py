@@ -15,6 +15,7 @@ from stemsep.errors import StemsepError
 
 WITH_LIBRARIES = "onnxruntime-gpu[cuda,cudnn]"
 PACKAGE = f"{WITH_LIBRARIES}==1.30.*"
+NO_RUNTIME = "no runtime for it is installed"
 # What CUDA 13 needs, for which that release is built.
 OLDEST_DRIVER = 580
 OLDEST_CAPABILITY = 7.5  # Turing: the GTX 16 and RTX 20 series
@@ -53,10 +54,29 @@ def no_gpu() -> Failure:
     return Absent("there is no NVIDIA GPU")
 
 
-def probe(python: str, scope: Scope) -> Worker:
-    """A worker whose runtime has loaded. Raises Absent if that Python has none for CUDA."""
+def locate(number: int | None, *, ask_driver: bool = False) -> tuple[Gpu, str]:
+    """The card, and the interpreter that holds the runtime. Raises Failure without them."""
+    gpus = hardware.nvidia_gpus(ask_driver=ask_driver)
+    if not gpus:
+        raise no_gpu()
+    gpu = next((each for each in gpus if number in (None, each.number)), None)
+    if gpu is None:
+        raise Failure(f"there is no GPU {number}", remedy="'stemsep doctor' lists their numbers")
+    if gpu.number is None:
+        raise Failure(f"{gpu.name} is hidden", remedy="unset CUDA_VISIBLE_DEVICES")
+    try:
+        python = registry.cuda_python()
+    except StemsepError as error:
+        raise Failure(str(error).rstrip(".")) from error
+    if python is None:  # a runtime that the user named may well suit an older card or driver
+        raise unfit(gpu) or Absent(NO_RUNTIME, remedy=remedy())
     if not Path(python).exists():
         raise Failure(f"its Python, {python}, is gone", remedy=remedy())
+    return gpu, python
+
+
+def probe(python: str, scope: Scope) -> Worker:
+    """A worker whose runtime has loaded. Raises Absent if that Python has none for CUDA."""
     worker = Worker(Launch("cuda", python, registry.environment_for(python)), scope)
     try:
         worker.describe()

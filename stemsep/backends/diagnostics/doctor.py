@@ -19,9 +19,8 @@ from stemsep.backends.execution.process import TICK, Launch, Worker
 from stemsep.backends.execution.scope import Scope
 from stemsep.backends.failures import Absent, Failure, Interrupted
 from stemsep.backends.hardware import Gpu
-from stemsep.backends.installs import registry
 from stemsep.backends.remedies import explained
-from stemsep.errors import Cancelled, StemsepError, raise_if_cancelled
+from stemsep.errors import Cancelled, raise_if_cancelled
 from stemsep.system.processes import usable_cores
 
 PATIENCE = 7  # seconds, which leaves the whole command under 10
@@ -104,17 +103,12 @@ def _migraphx(scope: Scope) -> Finding:
 
 
 def _cuda(scope: Scope) -> Finding:
-    gpu = next(iter(hardware.nvidia_gpus(ask_driver=True)), None)
-    if gpu is None:
-        raise cuda.no_gpu()
-    if gpu.number is None:
-        raise Failure(f"{gpu} is hidden", remedy="unset CUDA_VISIBLE_DEVICES")
     try:
-        python = registry.cuda_python()
-    except StemsepError as error:
-        raise Failure(str(error).rstrip(".")) from error
-    if python is None:
-        raise cuda.unfit(gpu) or Failure("no runtime for it is installed", remedy=cuda.remedy())
+        gpu, python = cuda.locate(None, ask_driver=True)
+    except Absent as absent:  # the chain passes over it in silence, but here it can be mended
+        if absent.reason == cuda.NO_RUNTIME:
+            raise Failure(absent.reason, remedy=absent.remedy) from absent
+        raise
     build = cuda.probe(python, scope).describe()["build"]
     return Finding(
         "cuda", "working", f"{gpu}, with {build}" + f", driver {gpu.driver}" * bool(gpu.driver)

@@ -42,7 +42,7 @@ class Installed:
 def plan(wheel: Sequence[str] = (), python: Path | None = None, vendor: str | None = None) -> Plan:
     """With no argument, the maker's build for this machine's best GPU. Changes nothing."""
     if python is not None:
-        python = Path(shutil.which(python.expanduser()) or python).absolute()
+        python = Path(shutil.which(os.path.expanduser(python)) or python).absolute()  # noqa: PTH111
         if not (python.is_file() and os.access(python, os.X_OK)):
             raise UsageError(f"{python} is not a Python interpreter.")
     if wheel:
@@ -132,7 +132,7 @@ def _located(wheel: str) -> str:
     """A URL or a requirement stays as it is, and a file gets its full path."""
     if "://" in wheel or not (wheel.lower().endswith(".whl") or "/" in wheel):
         return wheel
-    path = Path(wheel).expanduser().absolute()
+    path = Path(os.path.expanduser(wheel)).absolute()  # noqa: PTH111
     if not path.is_file():
         raise UsageError(f"{path} does not exist.")
     return str(path)
