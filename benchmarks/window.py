@@ -95,7 +95,7 @@ def write_tones(path: Path) -> None:
 
 
 def separating(window: Window, song: Path, sound: Recording, seconds: float) -> None:
-    tracks, player = window.workspace.model.tracks, window.deck.player
+    model, player = window.workspace.model, window.deck.player
     wait(lambda: player.stems)
     player.set_loop((0, 4 * RATE))
     player.set_playing(True)
@@ -103,9 +103,11 @@ def separating(window: Window, song: Path, sound: Recording, seconds: float) -> 
     start = sound.frames
     with stalls("while separating and playing"):
         window.open_paths([song])
-        wait(lambda: has_stems(tracks[-1]) or tracks[-1].problem, 300)
-        assert has_stems(tracks[-1]), tracks[-1].problem or "The separation did not start."
-        wait(lambda: tracks[-1].state == "done", seconds)
+        wait(lambda: len(model.tracks) > 1)
+        track = model.tracks[1]
+        wait(lambda: has_stems(track) or track.problem, 300)
+        assert has_stems(track), track.problem or "The separation did not start."
+        wait(lambda: track.state == "done", seconds)
     silent = ~sound.samples(start).any(axis=0)
     gaps = np.count_nonzero(np.diff(silent.astype(int)) == 1)
     print(f"Dropouts: {gaps}, {silent.sum() / RATE * 1000:.0f} ms of {len(silent) / RATE:.0f} s")
@@ -139,10 +141,10 @@ def write_library(folder: Path) -> None:
 
 
 def adding(window: Window, folder: Path) -> None:
-    tracks = window.workspace.model.tracks
+    model = window.workspace.model
     with stalls(f"while {TRACKS:,} tracks are added, and their tags read"):
         window.open_paths([folder])
-        wait(lambda: len(tracks) > TRACKS and tracks[-1].about.seconds)
+        wait(lambda: len(model.tracks) > TRACKS and model.tracks[-1].about.seconds)
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 from functools import cache
 
 from PyQt6.QtCore import QByteArray, QRectF, Qt
-from PyQt6.QtGui import QIcon, QPainter, QPixmap
+from PyQt6.QtGui import QGuiApplication, QIcon, QPainter, QPixmap
 from PyQt6.QtSvg import QSvgRenderer
 
 from stemsep_gui.look.theme import Ink
@@ -72,13 +72,15 @@ def paint(painter: QPainter, name: str, box: QRectF, ink: str = Ink.DIM, size: i
 def icon(name: str, ink: str = Ink.DIM) -> QIcon:
     """An icon that takes the accent colour while its button is checked."""
     result = QIcon()
-    for size in (16, 32, 48):
+    is_dense = any(screen.devicePixelRatio() > 1.5 for screen in QGuiApplication.screens())
+    for size in (16, 32, 48) if is_dense else (16, 32):
         result.addPixmap(_pixmap(name, ink, size))
         result.addPixmap(_pixmap(name, Ink.ACCENT, size), state=QIcon.State.On)
         result.addPixmap(_pixmap(name, Ink.HOVER, size), QIcon.Mode.Disabled)
     return result
 
 
+@cache
 def _pixmap(name: str, ink: str, size: int) -> QPixmap:
     pixmap = QPixmap(size, size)
     pixmap.fill(Qt.GlobalColor.transparent)
