@@ -18,7 +18,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -62,13 +61,14 @@ def wait(until: Callable[[], object] = lambda: False, seconds: float = 3600) -> 
 
 @contextmanager
 def stalls(what: str) -> Iterator[None]:
-    ticks, timer = [time.perf_counter()], QTimer()
+    ticks, timer = [(time.perf_counter(), time.thread_time())], QTimer()
     timer.setTimerType(Qt.TimerType.PreciseTimer)
-    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    timer.timeout.connect(lambda: ticks.append((time.perf_counter(), time.thread_time())))
     timer.start(5)
     yield
-    longest = max(after - before for before, after in pairwise(ticks))
-    print(f"Longest stall {what}: {longest * 1000:.0f} ms, in {ticks[-1] - ticks[0]:.1f} s")
+    wall, cpu = np.diff(ticks, axis=0).max(axis=0) * 1000
+    seconds = ticks[-1][0] - ticks[0][0]
+    print(f"Longest stall {what}: {wall:.0f} ms; {cpu:.0f} ms by CPU time; in {seconds:.1f} s")
 
 
 def appearance(home: Path) -> None:

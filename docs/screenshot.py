@@ -51,6 +51,7 @@ def main() -> None:
         os.environ.update(STEMSEP_DATA_DIR=home, STEMSEP_CONFIG_DIR=home, QT_SCALE_FACTOR="2")
         save_settings({"out": home})
         app, window = new_application(), Window()
+        window.resize(1280, 720)
         window.show()
         window.start([Path(sys.argv[1]).absolute()])
         pose(window)
