@@ -57,7 +57,7 @@ class Graph(Protocol):
     ) -> Callable[[Mapping[str, Samples]], Samples]:
         """Fill `inputs` from a segment [2, length].
 
-        The result turns the graph's outputs into a new array of stems [stem, 2, length].
+        The result turns the graph's outputs into stems [stem, 2, length], or a view of them.
         """
 
 

@@ -33,4 +33,4 @@ class WholeGraph:
 
     def encode(self, segment: Samples, inputs: Mapping[str, Samples]) -> Decode:
         inputs["wave"][0] = segment
-        return lambda outputs: outputs["stems"].reshape(-1, *segment.shape).copy()
+        return lambda outputs: outputs["stems"].reshape(-1, *segment.shape)

@@ -22,6 +22,7 @@ from stemsep.system.notices import notices
 from stemsep_models.model import Graph, Network, Samples, Variant
 
 ALIGNMENT = 4096
+PIECE = 1 << 17  # values
 
 
 def network_key(network: Network) -> str:
@@ -98,8 +99,10 @@ class Runner:
             decode = graph.encode(segment, memory.arrays(shared, slot, inputs))
             answer = self.worker.send("run", name=network_key(network), slot=slot, lanes=lanes)
             self.last_seconds = self.worker.result(answer, limit, cancel)
-            with np.errstate(all="ignore"):
-                stems = decode(memory.arrays(shared, slot, outputs))
+            results = {
+                name: _checked_copy(array)
+                for name, array in memory.arrays(shared, slot, outputs).items()
+            }
         finally:
             if answer is None or answer.done():
                 self._free.put(slot)
@@ -107,9 +110,7 @@ class Runner:
                 self._abandoned.append(answer)
                 answer.add_done_callback(self._abandoned.remove)
                 answer.add_done_callback(lambda _: self._free.put(slot))
-        if not np.isfinite(stems).all():
-            raise NotFinite
-        return stems
+        return decode(results)
 
     def _take_slot(self, cancel: Event | None) -> tuple[int, mmap.mmap]:
         while (shared := self.worker.shared.memory) is not None:
@@ -119,6 +120,17 @@ class Runner:
             with suppress(IndexError):  # if the worker hangs on one of these, nobody else sees it
                 self.worker.result(self._abandoned[0], self._limit, cancel)
         raise self.worker.verdict()
+
+
+def _checked_copy(array: Samples) -> Samples:
+    """Piece by piece, so that each is checked while it is still in the cache."""
+    source, copy = array.reshape(-1), np.empty(array.size, np.float32)
+    for start in range(0, array.size, PIECE):
+        piece = copy[start : start + PIECE]
+        piece[:] = source[start : start + PIECE]
+        if not np.isfinite(piece).all():
+            raise NotFinite
+    return copy.reshape(array.shape)
 
 
 def _layouts(graph: Graph) -> tuple[list[memory.Layout], int]:
