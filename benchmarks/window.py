@@ -5,8 +5,6 @@
 It needs the trained weights, pulseaudio and parec. Tones play to a private null sink while the CPU
 separates SONG from a cold cache, and what the sink plays is recorded: silence there is a dropout.
 A stall is the longest gap between two ticks of a 5 ms timer on the window's thread.
-To measure another version, run this file with that version's Python, from its checkout, with
-PYTHONPATH=. set.
 """
 
 import argparse

@@ -114,7 +114,8 @@ class Intake(QObject):
                 track.folder, track.known_tags = row.folder, row.known_tags
                 track.settings, track.marks = row.settings, row.marks or track.marks
         self._model.append(row for row in rows if str(row.source) not in known)
-        self._model.refresh()
+        if old:
+            self._model.refresh()
         self.describe()
         return tracks
 
