@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="ours; with a GPU, MSST gets cuda and fp16")
     parser.add_argument("--seconds", type=float, help="loop or cut the song to this length")
     parser.add_argument("--rounds", type=int, default=2)
+    # In batches, MSST leaves out fades near a track's end, so only 1 gives an exact match.
     parser.add_argument("--batch", type=int, default=4, help="MSST's; 4 is as published")
     parser.add_argument("--warm", action="store_true", help="the caches are full already")
     options = parser.parse_args()
