@@ -51,8 +51,9 @@ def test_the_portable_graph_keeps_migraphxs_rules(network, precision, graph):
     onnx.checker.check_model(model, full_check=True)
     assert broken_rules(model.graph) == set()
     # Eight for each level of each branch, and the transformer's. Each one is tuned on its own.
-    transforms = 4 if graph == "whole" else 0
-    assert len(distinct_products(model)) <= 8 * 3 * 2 + 20 + transforms
+    transforms = 4 + 4 if graph == "whole" else 0  # and the mirrored ends
+    scales = 4 * 2  # a tiny one for each level of each branch
+    assert len(distinct_products(model)) <= 8 * 3 * 2 + 20 + transforms + scales
 
 
 def test_mixed_precision_keeps_statistics_out_of_fp16(network):

@@ -100,12 +100,7 @@ class Branch:
 
         # Kernels take channels in fours, and in fp16 in eights.
         added = 3 + -(count + 3) % (8 if g.variant.precision == "mixed" else 4)
-        place = np.arange(count + added) - count
-        is_scaled, is_mean, is_one = (
-            layout.per_channel(mask.astype(float)) for mask in (place < 1, place == 1, place == 2)
-        )
-        scales = g.op("Add", g.op("Mul", mean, is_mean), is_scaled)
-        scales = g.op("Add", g.op("Mul", scales, inverse), is_one)
+        scales = self._scales(mean, inverse, np.arange(count + added) - count)
         features = layout.padded_and_scaled(narrow, size, count, added, scales)
 
         scale, shift = self.weights.layer(f"{layer}.4")
@@ -113,6 +108,18 @@ class Branch:
         matrix[: wide // 2] *= self.weights[f"{layer}.6.scale"][:, None]
         matrix = np.pad(matrix, [(0, 0), (0, added - 3)])
         return layout.gated_conv(features, window, matrix[..., None, None], None)
+
+    def _scales(self, mean: str, inverse: str, place: Tensor) -> str:
+        """By channel: `inverse` up to place 0, then `mean` times `inverse`, then 1."""
+        layout, g = self.layout, self.layout.g
+        masks = [mask.astype(float) for mask in (place < 1, place == 1, place == 2)]
+        if g.variant.target == "portable":
+            # MIGraphX's simplify_reshapes fails on a statistic that is broadcast against a mask.
+            both = g.op("Concat", inverse, g.op("Mul", mean, inverse), axis=1)
+            return g.op("Conv", both, np.column_stack(masks[:2])[..., None, None], masks[2])
+        is_scaled, is_mean, is_one = map(layout.per_channel, masks)
+        scales = g.op("Add", g.op("Mul", mean, is_mean), is_scaled)
+        return g.op("Add", g.op("Mul", scales, inverse), is_one)
 
 
 def _with_same_moments(matrix: Tensor) -> Tensor:
