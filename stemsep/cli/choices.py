@@ -140,7 +140,7 @@ def with_settings(command: Command, names: Collection[str] = FLAGS, **fixed: str
         if settings.output.format != "stem" and (idle := [n for n in STEM_ONLY_FIELDS if given[n]]):
             raise UsageError(f"--{idle[0].replace('_', '-')} is for Stem files; add --format stem.")
         if "out" in shared:
-            _refuse_loop(settings.out)
+            refuse_loop(settings.out)
         command(settings=settings, **arguments)
 
     merged = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own.values())]
@@ -148,7 +148,7 @@ def with_settings(command: Command, names: Collection[str] = FLAGS, **fixed: str
     return run
 
 
-def _refuse_loop(out: Path) -> None:
+def refuse_loop(out: Path) -> None:
     try:
         out.stat()
     except OSError as error:

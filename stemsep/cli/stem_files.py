@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 from stemsep.cli import flags
-from stemsep.cli.choices import with_some_settings
+from stemsep.cli.choices import refuse_loop, with_some_settings
 from stemsep.cli.console import print_lines
 from stemsep.errors import StemsepError, UsageError
 from stemsep.jobs.job import Result
@@ -48,6 +48,7 @@ def pack(
     """Make a Traktor Stem file from your own four stems."""
     from stemsep.jobs.outputs.pack import Packing, pack, stems_in
 
+    refuse_loop(out or Path())
     if len(stems) == 1 and stems[0].is_dir():
         stems, found = stems_in(stems[0])
         master = master or found
@@ -76,6 +77,7 @@ def unpack(
     """Write the master and the four stems of a Stem file as separate files."""
     from stemsep.jobs.outputs.unpack import unpack
 
+    refuse_loop(out)
     output, failed = settings.output, False
     if output.format == "stem":  # the stored default
         output = replace(output, format="wav")

@@ -39,6 +39,15 @@ def test_a_tag_reaches_the_stems_or_is_in_the_warnings(format):
     assert result["warnings"] == ["a.flac has the bpm 'fast', which is no number; it is left out."]
 
 
+def test_unpack_names_a_tag_that_it_loses():
+    (made,) = stemsep(track("a.wav"), "--format", "stem", "--json").results
+    stem_file = mutagen.File(*made["outputs"].values())
+    stem_file["covr"] = [b"no picture"]
+    stem_file.save()
+    (warning,) = stemsep("unpack", stem_file.filename, "--json").results[0]["warnings"]
+    assert "cover" in warning
+
+
 @pytest.mark.parametrize("kind", ["wav", "flac", "mp3", "m4a"])
 @pytest.mark.parametrize("flags", [[], ["--dry-run"]])
 def test_an_aiff_that_is_too_large_is_refused_before_decoding(kind, flags, monkeypatch):
@@ -70,6 +79,14 @@ def test_a_loop_of_links_is_one_sentence(command):
     run = stemsep(*command.split())
     assert run.status
     assert re.fullmatch(r"Error: .*loop.* links\.\n", run.err)
+
+
+@posix_only
+@pytest.mark.parametrize("command", ["a.wav", "pack a.wav a.wav a.wav a.wav", "unpack a.stem.mp4"])
+def test_a_loop_of_links_as_the_output_is_wrong_usage(command):
+    Path("loop").symlink_to("loop")
+    run = stemsep(*command.split(), "-o", "loop")
+    assert (run.status, run.err) == (2, "Error: Cannot write to loop: it is a loop of links.\n")
 
 
 def test_a_binary_settings_file_is_wrong_usage():

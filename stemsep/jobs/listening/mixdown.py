@@ -17,6 +17,7 @@ from stemsep.jobs.outputs.audio_files import headroom
 from stemsep.progress import Watcher
 from stemsep.settings.options import Format, Output
 from stemsep.system.disks import write_errors
+from stemsep.system.notices import notices
 from stemsep.system.staging import publishing
 from stemsep_models import Samples
 
@@ -125,4 +126,4 @@ def _tags(mixdown: Mixdown) -> Tags:
         mixdown.tags, title=f"{mixdown.tags.title} ({mixdown.contents})", bpm=mixdown.bpm
     )
     known = {name: value for name, value in vars(given).items() if value}
-    return replace(read_tags(source) if source else Tags(), **known)
+    return replace(read_tags(source, warn=notices.warning) if source else Tags(), **known)

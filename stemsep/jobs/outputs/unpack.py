@@ -12,7 +12,7 @@ from stemsep.audio.decode.source import open_source
 from stemsep.audio.encode.files import Encoding, check_fits
 from stemsep.audio.stem_file.metadata import TRACKS
 from stemsep.audio.stem_file.reader import StemFile, open_stem_file
-from stemsep.audio.tags import write_tags
+from stemsep.audio.tags import read_tags, write_tags
 from stemsep.errors import UsageError
 from stemsep.jobs.job import Result
 from stemsep.jobs.naming import safe_name
@@ -56,13 +56,15 @@ def unpack(
             titles = [title, *(f"{title} ({label.name})" for label in stem_file.labels)]
             for file, each in zip(files, titles, strict=True):
                 write_tags(file, replace(stem_file.tags, title=each))
+    lost_tags: list[str] = []
+    read_tags(path, warn=lost_tags.append)
     return Result(
         input=path,
         status="done",
         outputs=paths,
         gain=room.gain,
         seconds=time.monotonic() - started,
-        warnings=list(room.warnings),
+        warnings=[*room.warnings, *lost_tags],
     )
 
 

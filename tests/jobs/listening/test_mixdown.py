@@ -1,5 +1,7 @@
 from dataclasses import replace
+from pathlib import Path
 
+import mutagen
 import numpy as np
 import pytest
 import soundfile
@@ -11,6 +13,8 @@ from stemsep.jobs.listening.mixdown import Mixdown, write_mixdown
 from stemsep.jobs.listening.stems import open_stems
 from stemsep.progress import Watcher
 from stemsep.settings.options import Output
+from stemsep.system.notices import notices
+from tests.support.tracks import track
 
 RATE = 44100
 TAGS = Tags(title="Title", artist="Artist", bpm=124, key="8A")
@@ -69,3 +73,13 @@ def test_a_name_says_what_the_file_holds(tones):
     assert replace(loop, loop=None).name == "Artist - Title (Drums)"
     bare = replace(loop, tags=Tags(title="AC/DC: " + "é" * 300), bars=None)
     assert bare.name.startswith("AC_DC_ é") and bare.name.endswith("é (Drums, 2.90 s)")
+
+
+def test_a_tag_that_is_lost_is_a_notice(tones, tmp_path, caplog):
+    source = mutagen.File(track("a.flac"))
+    source["bpm"] = "fast"
+    source.save()
+    mixdown = replace(loop_of(tones[0], beats=1), sources=(Path("a.flac"),))
+    write_mixdown(mixdown, tmp_path / "loop.wav", Output(), Watcher())
+    said = [text for logger, _, text in caplog.record_tuples if logger == notices.name]
+    assert said == ["a.flac has the bpm 'fast', which is no number; it is left out."]
