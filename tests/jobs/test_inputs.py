@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from unittest.mock import patch
@@ -141,6 +142,17 @@ def test_a_playlist_s_encoding_is_not_guessed(name, encoding):
     name = name.encode(encoding, "ignore").decode(encoding)
     Path("set.m3u8").write_bytes(str(track("x.wav").rename(name)).encode(encoding))
     assert found("set.m3u8") == [name]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, names are always Unicode")
+def test_a_utf8_playlist_is_found_in_an_ascii_locale():
+    Path("set.m3u8").write_bytes(str(track("x.wav").rename("Déjà vu.wav")).encode())
+    program = (
+        "import pathlib, sys; from stemsep.jobs.inputs.playlists import read_playlist\n"
+        "print(sys.getfilesystemencoding(), read_playlist(pathlib.Path('set.m3u8'))[0].exists())"
+    )
+    old = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=old) == b"ascii True\n"
 
 
 def test_a_web_address_is_shown_as_it_was_written():
