@@ -19,7 +19,7 @@ from stemsep.settings.options import check_tempo_range
 if TYPE_CHECKING:
     from stemsep.jobs.analysis import Tagged
 
-_FLAGS = {"tempo_range", "preset", "model", "device", "precision", "jobs", "repo"}
+_FLAGS = {"tempo_range", "preset", "model", "device", "precision", "jobs", "repo", "cluster"}
 
 
 @with_some_settings(_FLAGS)

@@ -11,6 +11,7 @@ from stemsep.backends.device_lists import has_lost_its_card, split_devices
 from stemsep.engine.engine import Engine
 from stemsep.errors import BackendUnavailable
 from stemsep.jobs.job import Job, Rendered, RenderTask
+from stemsep.jobs.outputs.formats import already_separated
 from stemsep.jobs.render import render
 from stemsep.progress import Stage, Watcher
 from stemsep.settings.options import Precision, Runtime
@@ -74,7 +75,7 @@ class Renderers:
         self, slot: Slot, task: RenderTask, paths: Mapping[str, Path], watcher: Watcher
     ) -> Rendered:
         is_kept = task.keep_as and stem_cache.is_finished(stem_cache.kept_entry(task.keep_as))
-        if self.cluster is None or is_kept:
+        if self.cluster is None or is_kept or (not paths and already_separated(task.source)):
             return self._render_here(slot, task, paths, watcher)
         if self.cluster.takes(task, len(paths)):
             slot.kept_as = None  # float stems do not travel

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,7 +14,9 @@ from stemsep.audio.encode import pcm
 from stemsep.backends.chain import Chain
 from stemsep.jobs.outputs import audio_files
 from stemsep.settings.file import save_settings
+from stemsep.system.paths import cache_dir
 from tests.support import audio_files as files
+from tests.support.cluster import LoopbackCluster
 from tests.support.command import stemsep
 from tests.support.tracks import contents, track
 
@@ -105,3 +108,19 @@ def test_the_window_warns_if_the_tracks_will_not_fit(start, song, out, pass_thro
     monkeypatch.setattr("stemsep.system.disks._nearest_existing", lambda folder: out.parent)
     user.drop(song())
     user.until(lambda: "has 0.1 MB free" in user.window.notice.text.text())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="as the other tests of clusters")
+def test_the_window_follows_the_cluster_setting(start, song, out, tmp_path, monkeypatch):
+    with closing(LoopbackCluster(tmp_path / "cluster")) as cluster:
+        cluster.add_worker("desk", STEMSEP_CACHE_DIR=str(cache_dir()))  # which has the graph
+        save_settings({"cluster": cluster.address})
+        monkeypatch.delattr("stemsep.jobs.renderers.render")  # so nothing is separated here
+        cluster.wait_for("desk")
+        user = start()
+        user.drop(song(seconds=0.2))
+        user.settle()
+        assert [(each.state, each.problem) for each in user.tracks] == [("done", None)]
+        user.until(lambda: user.player.stems)
+        user.quit()
+    assert contents(out)

@@ -43,6 +43,10 @@ class _Track:
     runs: set[str] = field(default_factory=set)
     changed: Event = field(default_factory=Event)
 
+    @property
+    def seconds(self) -> float:
+        return self.progress.total if self.progress and self.progress.stage != "download" else 0
+
 
 class Cluster:
     """Connects when the first track comes. Threads may share it."""
@@ -52,12 +56,15 @@ class Cluster:
         self._connection: Connection | None = None
         self._tracks: dict[str, _Track] = {}  # by the key of their task
         self._sizes: list[int] = []  # of the sources in flight
-        self._connecting, self._had_workers = Lock(), False
+        self._connecting, self._had_workers, self._closed = Lock(), False, Event()
         self._uploads, self._downloads = Semaphore(TRANSFERS), Semaphore(TRANSFERS)
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
+        """The tracks in flight raise Cancelled."""
+        self._closed.set()
+        with self._connecting:
+            if self._connection:
+                self._connection.close()
 
     @property
     def workers(self) -> int:
@@ -94,6 +101,9 @@ class Cluster:
                     return rendered
                 if len(track.runs) >= MAX_STARTS:
                     break
+        except Exception:
+            raise_if_cancelled(self._closed)  # which is then why the connection failed
+            raise
         finally:
             self._sizes.remove(size)
         raise StemsepError(
@@ -130,13 +140,16 @@ class Cluster:
                 raise_if_cancelled(watcher.cancel)
                 track.changed.wait(2 * POLL)
                 track.changed.clear()
+            raise_if_cancelled(self._closed)
             return True
 
         try:
             if wait_for(future):
                 with holding(self._downloads, watcher.cancel):
                     if wait_for(download := connection.download(future)):
-                        return _save(download.result(), paths)
+                        files, seconds = download.result(), track.seconds
+                        watcher.report("write", seconds, seconds)  # the worker's may come late
+                        return _save(files, paths)
         except WorkerUnusable as error:
             track.runs.clear()  # no fault of the track's
             connection.refuse(*error.args)
@@ -158,15 +171,19 @@ class Cluster:
 
     def _ready(self, cancel: Event | None) -> Connection:
         """The connection, once it has a worker to use."""
+        started = time.monotonic()  # before the lock, so that tracks do not each wait their turn
         with holding(self._connecting, cancel):
+            raise_if_cancelled(self._closed)
             if self._connection is None or self._connection.client.status == "closed":
                 self._connection = Connection(self._address, self._notify, self._on_event)
-            connection, started = self._connection, time.monotonic()
+                started = time.monotonic()
+            connection = self._connection
             while True:
                 connection.look()
                 if connection.usable:
                     break
                 raise_if_cancelled(cancel)
+                raise_if_cancelled(self._closed)
                 limit = NEXT_WORKER_SECONDS if self._had_workers else FIRST_WORKER_SECONDS
                 connection.require_workers(overdue=time.monotonic() - started > limit)
                 time.sleep(POLL)

@@ -6,7 +6,7 @@ import logging
 import time
 import warnings
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from threading import Lock
 from typing import Any
@@ -21,8 +21,10 @@ log = logging.getLogger(__name__)
 VERSION = importlib.metadata.version("stemsep")
 CONNECT_SECONDS = 5
 ANSWER_SECONDS = 30  # for the scheduler, which may be busy passing files on
+FETCH_SECONDS = 30  # for a worker's first result, which the scheduler has to fetch from it
 STALL_SECONDS = 30.0  # without a heartbeat, which a worker sends at least every five
 LOOK_INTERVAL = 0.5  # seconds between two looks at the workers
+UNREACHABLE = "the scheduler cannot reach it; give it a --worker-port that its firewall lets in"
 
 
 class Connection:
@@ -125,12 +127,20 @@ class Connection:
             if not self._versions[address].done():
                 return False
             self._checked.add(address)
-            answer = self._versions.pop(address)
-            if answer.status != "finished":
-                self.refuse(address, "it does not have stemsep")
-            elif answer.result() != VERSION:
-                self.refuse(address, f"it has stemsep {answer.result()}, and this is {VERSION}")
+            if reason := self._objection(self._versions.pop(address)):
+                self.refuse(address, reason)
         return address not in self.refused
+
+    def _objection(self, answer: distributed.Future) -> str | None:
+        if answer.status != "finished":
+            return "it does not have stemsep"
+        if not wait([download := self.download(answer)], FETCH_SECONDS).done:
+            download.cancel()
+            return UNREACHABLE
+        if download.cancelled() or download.exception():
+            return UNREACHABLE
+        version = download.result()
+        return None if version == VERSION else f"it has stemsep {version}, and this is {VERSION}"
 
 
 class _ToOurLog(logging.Handler):

@@ -123,12 +123,11 @@ def _cached_engine(precision: Precision) -> Engine:
     """The device and the weights' folder are this machine's own settings."""
     try:
         runtime = load_settings().runtime
+        device, _ = _own_device(runtime.device)
     except StemsepError as error:
         raise BackendUnavailable(str(error)) from error
     precision = runtime.precision if precision == "auto" else precision
-    engine = Engine(
-        replace(runtime, device=_own_device(runtime.device)[0], precision=precision), log.warning
-    )
+    engine = Engine(replace(runtime, device=device, precision=precision), log.warning)
     atexit.register(engine.close)
     return engine
 

@@ -1,9 +1,12 @@
 import json
 import signal
 import sys
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from threading import Event
+from unittest.mock import Mock
 
 import dask
 import pytest
@@ -60,6 +63,12 @@ def remote(cluster):
         yield separator
 
 
+def replace_worker(cluster, name):
+    """With the first one's cache, so that it need not build the graph again."""
+    cache = str(cluster.folder / "first" / "CACHE")
+    cluster.add_worker(name, *cluster.preload, STEMSEP_CACHE_DIR=cache)
+
+
 def local(*arguments):
     return stemsep("m", "-o", "local", "-d", "cpu", "--json", *arguments)
 
@@ -80,6 +89,17 @@ def test_a_cluster_gives_the_files_and_results_of_a_local_run(cluster, format):
     assert contents("out") == contents("local") != {}
     again = stemsep("m", "-o", "out", "--json", "--format", format).results
     assert [each["status"] for each in again] == ["skipped", "skipped", "failed", "skipped"]
+
+
+def test_analyze_finds_the_same_as_here_and_sends_no_stem_file(cluster, monkeypatch):
+    stemsep("pack", *[track("m/a.wav")] * 4, "-o", "m/b.stem.mp4")
+    command, sent, render = ["analyze", "m", "--json", "--ignore-tags"], [], client.Cluster.render
+    monkeypatch.setattr(
+        client.Cluster, "render", lambda *call: sent.append(call[1].source) or render(*call)
+    )
+    outcome = stemsep(*command, "--cluster", cluster.address)
+    assert (outcome.status, len(outcome.results), sent) == (0, 2, [Path("m/a.wav")])
+    assert outcome.results == stemsep(*command, "-d", "cpu").results
 
 
 def test_doctor_lists_each_workers_back_end(cluster):
@@ -117,6 +137,14 @@ def test_cancelling_frees_the_worker(remote, tmp_path):
     assert remote.separate_file("a.wav").status == "done"  # by the only worker's only thread
 
 
+def test_closing_ends_the_tracks_in_flight_and_does_not_connect_again(remote, tmp_path):
+    mark = tmp_path / "started"
+    track("a.wav", metadata={"artist": f"hang {mark}"})
+    with pytest.raises(api.StemsepError, match="is closed"):
+        remote.separate_file("a.wav", progress=lambda _: mark.exists() and remote.close())
+    assert not Path("separated").exists()
+
+
 @pytest.mark.parametrize("fault", ["die", "stall"])
 def test_a_lost_workers_tracks_are_redone_by_one_that_joins(
     cluster, remote, tmp_path, monkeypatch, fault
@@ -127,11 +155,9 @@ def test_a_lost_workers_tracks_are_redone_by_one_that_joins(
     (name,), mark = cluster.processes.keys() - {"scheduler"}, tmp_path / "met"
     for number in range(4):
         track(f"m/{number}.wav", number, metadata={"artist": f"{fault} {mark}" * (number == 1)})
-    results = remote.separate_files("m", "out")
-    first = next(results)
-    until(mark.exists)
-    cluster.add_worker(f"after-{fault}", *cluster.preload)
-    assert statuses([first, *results]) == ["done"] * 4
+    with ThreadPoolExecutor() as pool:  # the fault may come before any track is done
+        pool.submit(lambda: (until(mark.exists), replace_worker(cluster, f"after-{fault}")))
+        assert statuses(remote.separate_files("m", "out")) == ["done"] * 4
     cluster.kill(name)
     local()
     assert contents("out") == contents("local")
@@ -146,8 +172,16 @@ def test_a_track_that_keeps_killing_workers_fails_alone(cluster, remote, monkeyp
     results = remote.separate_files("m", "out")
     assert "Each worker that took m/a.wav died or stalled" in next(results).error
     cluster.kill(name)
-    cluster.add_worker("last", *cluster.preload)
+    replace_worker(cluster, "last")
     assert statuses(results) == ["done"]
+
+
+def test_a_worker_that_the_scheduler_cannot_reach_is_named(cluster, monkeypatch):
+    """As behind a firewall: it registers and takes tasks, but its results cannot be fetched."""
+    monkeypatch.setattr(connection.Connection, "download", lambda self, task: Future())
+    monkeypatch.setattr(connection, "FETCH_SECONDS", 0)
+    outcome = stemsep(track("a.wav"), "--cluster", cluster.address)
+    assert (outcome.status, "the scheduler cannot reach it" in outcome.err) == (1, True)
 
 
 def test_over_tls_and_until_the_scheduler_goes(tmp_path, monkeypatch):
@@ -172,6 +206,26 @@ def test_over_tls_and_until_the_scheduler_goes(tmp_path, monkeypatch):
         cluster.close()
     local()
     assert contents("out") == contents("local")
+
+
+def test_tracks_wait_for_another_worker_together_and_not_in_turn(monkeypatch):
+    waiting, now, looks = client.Cluster("nowhere", "auto", print), [0.0], []
+
+    def require_workers(overdue):
+        looks.append(overdue)
+        raise api.BackendUnavailable
+
+    @contextmanager
+    def after_another_track(lock, cancel):
+        now[0] += client.NEXT_WORKER_SECONDS + 1
+        yield
+
+    waiting._connection = Mock(usable=(), require_workers=require_workers)
+    monkeypatch.setattr(client, "time", Mock(monotonic=lambda: now[0]))
+    monkeypatch.setattr(client, "holding", after_another_track)
+    with pytest.raises(api.BackendUnavailable):
+        waiting._ready(None)
+    assert looks == [True]
 
 
 def test_an_unreachable_scheduler_or_a_wrong_address_is_one_message(monkeypatch):
