@@ -70,7 +70,7 @@ def test_bad_arrays_are_refused(separator, audio, rate, message):
         separator.separate_array(audio, rate)
 
 
-def test_progress_runs_through_each_stage_to_its_end(separator, tmp_path):
+def test_progress_runs_through_each_stage_to_its_end(separator, pass_through, tmp_path):
     soundfile.write(tmp_path / "a.wav", music(44100).T, 44100)
     seen = []
     result = separator.separate_file(tmp_path / "a.wav", tmp_path, progress=seen.append)
@@ -79,7 +79,7 @@ def test_progress_runs_through_each_stage_to_its_end(separator, tmp_path):
     assert last == {"decode": (1, 1), "separate": (1, 1), "write": (1, 1)}
 
 
-def test_a_finished_file_is_skipped_unless_forced(separator, tmp_path):
+def test_a_finished_file_is_skipped_unless_forced(separator, pass_through, tmp_path):
     soundfile.write(tmp_path / "a.wav", music(1000).T, 44100)
     output = stemsep.Output(stems=["bass"])
     assert [
@@ -89,7 +89,9 @@ def test_a_finished_file_is_skipped_unless_forced(separator, tmp_path):
 
 
 @pytest.mark.parametrize("stage", ["decode", "separate", "write"])
-def test_cancelling_leaves_nothing_and_the_separator_usable(separator, tmp_path, stage):
+def test_cancelling_leaves_nothing_and_the_separator_usable(separator, tmp_path, stage, request):
+    if stage != "separate":  # only then is the worker interrupted
+        request.getfixturevalue("pass_through")
     soundfile.write(tmp_path / "a.wav", music(200000).T, 44100)
     cancel = Event()
 
@@ -102,7 +104,7 @@ def test_cancelling_leaves_nothing_and_the_separator_usable(separator, tmp_path,
             tmp_path / "a.wav", tmp_path / "out", progress=progress, cancel=cancel
         )
     assert not (tmp_path / "out").exists()
-    assert separator.separate_file(tmp_path / "a.wav", tmp_path / "out").status == "done"
+    assert separator.separate_file(track(tmp_path / "a.wav"), tmp_path / "out").status == "done"
 
 
 def test_closing_ends_the_worker():
@@ -141,7 +143,7 @@ def test_a_file_gives_arrays_at_its_own_rate_and_leaves_nothing(separator, tmp_p
     assert list(contents(tmp_path)) == ["a.wav"] and not any(cache_dir().rglob("*.f32"))
 
 
-def test_leaving_the_loop_over_files_stops_the_rest(separator, tmp_path):
+def test_leaving_the_loop_over_files_stops_the_rest(separator, pass_through, tmp_path):
     paths, seen = [track(tmp_path / f"m/{number}.wav", number) for number in range(12)], set()
     out = tmp_path / "out"
     for result in separator.separate_files(
@@ -151,6 +153,14 @@ def test_leaving_the_loop_over_files_stops_the_rest(separator, tmp_path):
         break
     assert paths[0] in seen and paths[-1] not in seen and not any(out.rglob("*.partial"))
     assert statuses(separator.separate_files(paths[:1], out)) == ["skipped"]
+
+
+def test_a_fault_of_ours_is_a_result_and_prints_nothing(separator, tmp_path, monkeypatch, caplog):
+    """Tracks meet one when Python exits while the loop over them is still open."""
+    monkeypatch.setattr("stemsep.jobs.renderers.render", None)
+    (result,) = separator.separate_files(track(tmp_path / "a.wav"), tmp_path)
+    assert "unexpected error" in result.error
+    assert not [each for each in caplog.records if each.levelname not in ("DEBUG", "INFO")]
 
 
 def test_a_program_can_tell_the_failures_apart(separator, tmp_path, monkeypatch):

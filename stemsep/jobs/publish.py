@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from threading import Event
 
@@ -10,16 +11,17 @@ from stemsep.jobs.resume import ExistingFiles, recipes
 from stemsep.store.fingerprint import Fingerprint, fingerprint_source, stamp
 from stemsep.store.records import Record, Records, open_records
 from stemsep.system.disks import require_writable, write_errors
-from stemsep.system.staging import claimed, staged
+from stemsep.system.staging import claimed, staged, temporary_names
 
-# Given the source's fingerprint, it writes each stem's file under the given temporary name.
-Render = Callable[[Fingerprint, Mapping[str, Path]], Rendered]
+# Given the source's fingerprint, it writes each stem's file under the given temporary name. Just
+# before that it calls its last argument, which makes the folders: none stands empty for minutes.
+Render = Callable[[Fingerprint, Mapping[str, Path], Callable[[], None]], Rendered]
 
 
 def publish(job: Job, render: Render, cancel: Event | None) -> Result:
     """Skips a job that turns out to be finished. A failure is raised, and leaves nothing."""
     if not job.names:
-        return _done(job, render(fingerprint_source(job.source, cancel), {}))
+        return _done(job, render(fingerprint_source(job.source, cancel), {}, lambda: None))
     with write_errors(job.folder), claimed(job.outputs.values(), cancel), open_records() as records:
         source = _kept_source(job, records) or fingerprint_source(job.source, cancel)
         existing = ExistingFiles(job, records, cancel, source)
@@ -28,8 +30,14 @@ def publish(job: Job, render: Render, cancel: Event | None) -> Result:
             return existing.skipped(finished)
         existing.check_replaceable()
         require_writable(job.folder)
-        with staged(job.outputs) as partial:
-            rendered = render(source, partial)
+        with ExitStack() as stack:
+            partial: dict[str, Path] = {}
+
+            def begin_writing() -> None:
+                nonlocal partial
+                partial = partial or stack.enter_context(staged(job.outputs))
+
+            rendered = render(source, temporary_names(job.outputs), begin_writing)
             # Minutes may have passed, in which a file was edited or put in the way.
             existing = ExistingFiles(job, records, cancel, source)
             existing.check_replaceable()

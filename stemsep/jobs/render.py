@@ -16,7 +16,10 @@ from stemsep.store.fingerprint import audio_digest
 def render(
     task: RenderTask, paths: Mapping[str, Path], engine: Engine, watcher: Watcher
 ) -> Rendered:
-    """Write each of the task's files, by stem, to its path. Raises StemsepError or Cancelled."""
+    """Write each of the task's files, by stem, to its path. Raises StemsepError or Cancelled.
+
+    The paths' folders need not exist until it has reported the stage "write".
+    """
     if not paths:
         from stemsep.jobs.analysis import render_analysis  # a plain run need not wait for it
 

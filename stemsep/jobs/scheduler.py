@@ -19,13 +19,7 @@ from typing import Self
 
 from stemsep.backends.chain import ChainStatus
 from stemsep.engine.engine import Engine
-from stemsep.errors import (
-    STOPPING,
-    BadInput,
-    Cancelled,
-    StemsepError,
-    raise_if_cancelled,
-)
+from stemsep.errors import STOPPING, BadInput, Cancelled, raise_if_cancelled
 from stemsep.jobs.inputs.tracks import Track
 from stemsep.jobs.job import Job, Rendered, RenderTask, Result
 from stemsep.jobs.outputs.formats import exporter_for
@@ -152,8 +146,7 @@ class Scheduler:
         except Cancelled:
             raise
         except Exception as error:
-            level = logging.INFO if isinstance(error, StemsepError) else logging.ERROR
-            log.log(level, "%s failed", source, exc_info=True)
+            log.info("%s failed", source, exc_info=True)  # the caller tells the user
             if not isinstance(error, STOPPING):  # an unplugged drive looks like a missing file
                 self.drives.check(folder)
                 self.drives.check(source.parent)
@@ -165,15 +158,28 @@ class Scheduler:
     def _run(self, slot: Slot, job: Job, watcher: Watcher) -> Result:
         slot.job, started = job, time.monotonic()
         self.drives.check(job.folder)
-        followed = Watcher(partial(self._follow, slot, watcher), watcher.cancel)
-        result = publish(job, partial(self._render, slot, job, followed), watcher.cancel)
+        result = publish(job, partial(self._render, slot, job, watcher), watcher.cancel)
         log.info("%s: %s on %s", job.source, result.status, result.backends)
         seconds = time.monotonic() - started
         return replace(result, seconds=seconds) if result.status == "done" else result
 
     def _render(
-        self, slot: Slot, job: Job, watcher: Watcher, source: Fingerprint, paths: Mapping[str, Path]
+        self,
+        slot: Slot,
+        job: Job,
+        watcher: Watcher,
+        source: Fingerprint,
+        paths: Mapping[str, Path],
+        begin_writing: Callable[[], None],
     ) -> Rendered:
+        def follow(progress: Progress) -> None:
+            if progress.stage == "write" and slot.stage != "write":
+                self.drives.check(job.folder)
+                with write_errors(job.folder):
+                    begin_writing()
+            self._follow(slot, watcher, progress)
+
+        followed = Watcher(follow, watcher.cancel)
         task = RenderTask(
             source=job.source,
             separation=job.separation,
@@ -182,9 +188,10 @@ class Scheduler:
             analyze=job.analyze,
         )
         if job.keep_stems:
-            model = self.engine.models.load(job.separation.model, watcher)
+            model = self.engine.models.load(job.separation.model, followed)
             slot.kept_as = kept_name(job, source, exporter_for(job.output), model)
-        rendered = self._renderers.render(slot, replace(task, keep_as=slot.kept_as), paths, watcher)
+            task = replace(task, keep_as=slot.kept_as)
+        rendered = self._renderers.render(slot, task, paths, followed)
         self.drives.check(job.folder)
         return rendered
 

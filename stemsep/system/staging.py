@@ -42,16 +42,16 @@ def staged(paths: Mapping[str, Path]) -> Iterator[dict[str, Path]]:
     Each temporary file has a note, from which `sweep` finds it after a kill or a pulled drive.
     """
     new_folders = {
-        parent for path in paths.values() for parent in path.parents if not parent.exists()
+        path: sum(not parent.exists() for parent in path.parents) for path in paths.values()
     }
-    partial = {name: _partial(path) for name, path in paths.items()}
+    partial = temporary_names(paths)
     notes = []
     try:
         for name, path in paths.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             notes.append(_note(real := _real(path)))
-            is_drive = os.path.ismount(real.parent)
-            notes[-1].write_bytes(os.fsencode(real) + b"\0" * is_drive)
+            facts = str(real), "drive" * os.path.ismount(real.parent), str(new_folders[path])
+            notes[-1].write_bytes(b"\0".join(map(os.fsencode, facts)))
             partial[name].unlink(missing_ok=True)
             partial[name].touch()
         yield partial
@@ -65,9 +65,13 @@ def staged(paths: Mapping[str, Path]) -> Iterator[dict[str, Path]]:
     finally:
         for note in notes:
             _clear(note)
-        for folder in sorted(new_folders, reverse=True):
-            with suppress(OSError):
-                folder.rmdir()  # only if nothing came of it
+        for path, count in new_folders.items():  # also those that were made before their note
+            _remove_empty_folders(path, count)
+
+
+def temporary_names(paths: Mapping[str, Path]) -> dict[str, Path]:
+    """Those that `staged` will give."""
+    return {name: _partial(path) for name, path in paths.items()}
 
 
 def sweep() -> None:
@@ -81,13 +85,20 @@ def sweep() -> None:
 
 
 def _clear(note: Path) -> None:
-    """Removes a partial file, and then its note. The note stays while the folder is away."""
-    with suppress(OSError):
-        name, is_drive, _ = os.fsdecode(note.read_bytes()).partition("\0")
+    """Removes a partial file, its new folders and its note, which stays while they are away."""
+    with suppress(OSError, ValueError):  # a damaged note may name nothing
+        name, is_drive, new_folders, *_ = (os.fsdecode(note.read_bytes()) + "\0\0").split("\0")
         path = Path(name)
         if os.path.ismount(path.parent) if is_drive else path.parent.is_dir():
             _partial(path).unlink(missing_ok=True)
+            _remove_empty_folders(path, int(new_folders) if new_folders.isdecimal() else 0)
             note.unlink()
+
+
+def _remove_empty_folders(path: Path, count: int) -> None:
+    for folder in path.parents[:count]:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _take(note: Path, stack: ExitStack, timeout: float) -> bool:

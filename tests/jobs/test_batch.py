@@ -82,13 +82,13 @@ def test_long_mixes_take_the_store_one_at_a_time(scheduler, steps_for, monkeypat
 
 
 @pytest.mark.parametrize("error", [PermissionError(errno.EACCES, "Denied"), ZeroDivisionError()])
-def test_one_track_fails_alone(run, monkeypatch, error):
+def test_one_track_fails_alone(run, pass_through, monkeypatch, error):
     fail_on(monkeypatch, "1", error)
     assert statuses(run("m")) == ["done", "failed", "done", "done", "done"]
     assert len(contents("out")) == 16
 
 
-def test_a_full_disk_stops_the_run_and_the_next_goes_on(run, monkeypatch):
+def test_a_full_disk_stops_the_run_and_the_next_goes_on(run, pass_through, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(DiskError, match="No space left; make room"):
         fail_on(patch, "1", OSError(errno.ENOSPC, "No space left"))
         patch.setattr(limits, "MAX_TRACKS", 1)
@@ -129,6 +129,18 @@ def test_an_unplugged_drive_stops_the_run(scheduler, steps_for, monkeypatch, fol
     assert not Path(folder).exists()
 
 
+def test_a_tracks_folder_is_made_only_to_be_written(scheduler, steps_for, pass_through):
+    """So the output folder may be moved or deleted meanwhile, and a kill leaves nothing in it."""
+    early = []
+
+    def look(job, now):
+        if now.stage != "write":
+            early.append(job.outputs["bass"].parent.exists())
+
+    assert statuses(run_batch(steps_for("m"), scheduler, Listener(progress=look))) == ["done"] * 5
+    assert early and not any(early)
+
+
 def test_cancelling_reports_what_finished_and_leaves_nothing_else(scheduler, steps_for):
     cancel, results = Event(), []
 
@@ -144,7 +156,7 @@ def test_cancelling_reports_what_finished_and_leaves_nothing_else(scheduler, ste
 
 
 @pytest.mark.parametrize("choices", [{}, {"depth": "float32", "two_stems": "bass"}])
-def test_the_estimated_size_is_close(steps_for, run, choices):
+def test_the_estimated_size_is_close(steps_for, run, pass_through, choices):
     shutil.copy(track("long.flac", frames=60000), "m")
     estimate = added_size(steps_for("m", **choices))
     run("m", **choices)

@@ -68,3 +68,18 @@ def test_a_file_that_is_being_written_is_not_swept():
         partial["a"].write_text("whole")
         sweep()
     assert (Path("stick/a.wav").read_text(), leftovers()) == ("whole", [])
+
+
+def test_a_killed_runs_empty_folders_go_and_older_ones_stay():
+    subprocess.run([sys.executable, "-c", KILLED], check=True)
+    sweep()
+    assert list(Path().rglob("*")) == [Path("stick")]
+
+
+@pytest.mark.parametrize("text", [b"{}", b"{}\0\0x", b"{}\0\0\0\0"])
+def test_a_note_with_no_count_of_folders_takes_only_its_file(text):
+    subprocess.run([sys.executable, "-c", KILLED], check=True)
+    (note,) = data_dir().glob("claims/*.path")
+    note.write_bytes(text.replace(b"{}", os.fsencode(Path("stick/song/a.wav").resolve())))
+    sweep()
+    assert (leftovers(), Path("stick/song").is_dir()) == ([], True)
