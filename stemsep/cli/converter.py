@@ -1,6 +1,7 @@
 """Runs a conversion of playlists for a command, and says how it went."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,8 +16,10 @@ from stemsep.settings.file import Settings
 
 if TYPE_CHECKING:
     from stemsep.dj.library import Library, Playlist
+    from stemsep.jobs.inputs.tracks import Track
     from stemsep.jobs.job import Result
     from stemsep.jobs.library.conversion import Conversion, Destination
+    from stemsep.jobs.plan import Step
 
 
 @dataclass(frozen=True)
@@ -82,11 +85,17 @@ class Converter:
 
     def _separate(self, conversion: "Conversion") -> "list[Result]":
         from stemsep.cli.batch import Run
+        from stemsep.cli.interrupts import interruptible
+        from stemsep.jobs.library.cued_files import spare_cued_files
 
-        settings = self.settings
+        class SparingRun(Run):
+            def plan(self, tracks: "Sequence[Track]") -> "list[Step]":
+                return interruptible(partial(spare_cued_files, super().plan(tracks)))
+
+        settings, how = self.settings, {"as_json": self.as_json, "verbose": self.verbose}
         if self.analyze is not None:  # a Stem file's record holds it
             settings = replace(settings, output=replace(settings.output, analyze=self.analyze))
-        with Run(settings, force=self.force, as_json=self.as_json, verbose=self.verbose) as run:
+        with SparingRun(settings, force=self.force, **how) as run:
             return (run.preview if self.dry_run else run.separate)(conversion.tracks)
 
     def _tell(self, outcome: Any, errors: list[str], warnings: list[str]) -> None:
