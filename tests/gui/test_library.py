@@ -7,9 +7,11 @@ import pytest
 from PyQt6.QtTest import QTest
 
 from stemsep.audio.stem_file.inspection import inspect_stem_file
+from stemsep.audio.tags import Tags, write_tags
 from stemsep.dj.marks import Grid
 from stemsep_gui.queue.saved import queue_path
-from stemsep_gui.queue.track import State
+from stemsep_gui.queue.status import product_of
+from stemsep_gui.queue.track import Consent, State
 from tests.support import dj_libraries as dj
 from tests.support import nml
 
@@ -24,13 +26,15 @@ def library(song, tmp_path):
     return dj.write_rekordbox(tmp_path, [dj.Song(p, p.stem, CUES, grid=GRID) for p in paths])
 
 
-def add(user, library, program):
+def add(user, library, program, make=None):
     user.workspace.runner.set_paused(True)
     user.window.open_paths([library])
     dialog, before = user.dialog(), len(user.workspace.playlists.requests)
     user.until(lambda: dialog.tree.playlists)
     QTest.keyClick(dialog.tree, " ")
     dialog.program.choose(program)
+    if make:
+        dialog.make.choose(make)
     user.click(dialog.add)
     user.until(lambda: len(user.workspace.playlists.requests) > before)
 
@@ -60,6 +64,60 @@ def test_a_dropped_library_gives_cued_rows_and_then_says_how_to_import(start, li
     made = dj.read_serato(out)["Gigs/Late (Acapella)"]
     assert [(each.title, each.cues) for each in made] == [(f"{n} (Acapella)", CUES) for n in "abc"]
     assert made[1].grid == [(0.125, 90)]
+    assert user.window.notice.text.text().endswith("Details has 1 note.")  # on the ratings
+
+
+def test_a_stem_file_becomes_an_acapella_by_export_or_in_a_playlist(start, stem_file, out):
+    (source, _), user = stem_file, start()
+    before, export_as = source.read_bytes(), user.window.menus.export_as
+    user.drop(source)
+    user.settle()
+    assert not export_as["stem"].isEnabled() and not out.exists()
+    export_as["pair"].trigger()
+    user.settle()
+    assert user.rows[0].endswith("Ready, Stem file, Acapella + instrumental (WAV)")
+    add(user, dj.write_rekordbox(out.parent, [dj.Song(source, cues=CUES, grid=GRID)]), "serato")
+    after_the_first_track(user, lambda: None)
+    (made,) = dj.read_serato(out)["Gigs/Late (Acapella)"]
+    assert (Path(made.path).parent, source.read_bytes()) == (out, before)
+    assert made.cues[0][1] == 0.052  # rekordbox plays a Stem file's 48 ms of priming
+
+
+def test_a_row_takes_its_librarys_key_and_part_but_not_its_settings_for_good(start, song, out):
+    user, source = start(), song("a.wav", 0.2)
+    write_tags(source, Tags(key="C"))
+    user.workspace.runner.set_paused(True)
+    user.drop(source)
+    track, preferences = user.tracks[0], user.workspace.preferences
+    user.until(lambda: track.key == "C")
+    add(
+        user, dj.write_rekordbox(out.parent, [dj.Song(source, grid=GRID)]), "serato", "instrumental"
+    )
+    assert product_of(track, preferences).what == "Instrumental"
+    after_the_first_track(user, lambda: None)
+    user.settle()
+    assert (track.key, product_of(track, preferences).what) == ("Am", "Instrumental (FLAC)")
+    preferences.save({"out": out / "new", "preset": "fast"})
+    user.window.menus.export_as["stem"].trigger()
+    user.settle()
+    assert (track.stem_file, track.stem_file_quality) == (out / "new" / "a.stem.mp4", "Fast")
+
+
+def test_a_file_that_is_replaced_during_its_playlist_gets_its_cues(start, library, out):
+    user = start()
+    add(user, library, "serato")
+    runner, (first, *others) = user.workspace.runner, user.tracks
+    others[0].state = others[1].state = State.WORKING  # so that the playlist is still open
+    runner.set_paused(False)
+    user.until(lambda: first.state == State.DONE)
+    runner.set_paused(True)
+    first.entry = None  # its stems would let it pass the pause
+    runner.enqueue([first], None, Consent.ANY_FILE)
+    runner.cancel(others)
+    user.until(lambda: user.workspace.background.idle)
+    after_the_first_track(user, lambda: None)
+    user.settle()
+    assert dj.tagged_song(out / "a (Acapella).flac").cues == CUES
 
 
 def test_removed_and_cancelled_tracks_keep_their_slots(start, song, out, tmp_path):

@@ -11,6 +11,7 @@ from stemsep_gui.background import Problem
 from stemsep_gui.dialogs.common import Badge, Details
 from stemsep_gui.look.controls import Button, Paragraph, row
 from stemsep_gui.look.theme import MARGIN, Ink
+from stemsep_gui.look.words import counted
 from stemsep_gui.reveal import reveal
 
 BRIEFLY = 8000  # milliseconds
@@ -22,6 +23,7 @@ class Notice(QFrame):
         super().__init__()
         self.setObjectName("notice")
         self._problem: Problem | None = None
+        self._heading = ""  # of its details
         self._path: Path | None = None
         self._offered: Callable[[], object] | None = None
         self._badge = Badge("done", Ink.GOOD)
@@ -73,19 +75,22 @@ class Notice(QFrame):
             self.hide()
 
     def tell_playlists(self, written: Written) -> None:
-        text = " ".join([*written.steps(whole_path=False), *written.gaps()])
         details = [*written.errors, *written.warnings]
+        hint = [f"Details has {counted(len(details), 'note')}."] if details else []
+        text = " ".join([*written.steps(whole_path=False), *written.gaps(), *hint])
         details += (f"Still the original: {name}" for name in written.originals)
         details += (f"Left out: {name}" for name in written.left_out)
         problem = Problem(text, "\n".join(details)) if details else None
         badge = ("warning", Ink.ACCENT) if written.gaps() else ("done", Ink.GOOD)
         self._tell(text, badge, written.to_import, problem)
+        self._heading = "About these playlists"
 
     def _tell(
         self, text: str, badge: tuple[str, str], path: Path | None, problem: Problem | None = None
     ) -> None:
         self._timer.stop()
         self._path, self._problem, self._offered = path, problem, None
+        self._heading = "What went wrong"
         self.offer.hide()
         self._badge.change(*badge)
         self.text.setText(text if len(text) <= LONGEST else f"{text[:LONGEST]}…")
@@ -100,7 +105,7 @@ class Notice(QFrame):
 
     def _show_details(self) -> None:
         if self._problem:
-            Details(self, "What went wrong", self._problem).present()
+            Details(self, self._heading, self._problem).present()
 
     def _reveal(self) -> None:
         if self._path:

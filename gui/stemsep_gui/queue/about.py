@@ -23,7 +23,7 @@ class About:
 
 
 def read_all(files: Sequence[tuple[Path, Tags]], watcher: Watcher) -> list[tuple[About, Marks]]:
-    """The tags beside each path stand in for those that its file lacks."""
+    """The tags beside each path stand in for those that its file lacks, and for its key."""
     from stemsep.dj.serato.tags import read_marks
 
     found = []
@@ -33,7 +33,7 @@ def read_all(files: Sequence[tuple[Path, Tags]], watcher: Watcher) -> list[tuple
         with suppress(StemsepError), open_source(path) as source:  # its job names the cause
             seconds = (source.info.frames or 0) / source.info.sample_rate
         title, artist = own.title or known.title or "", own.artist or known.artist or ""
-        key, genre = own.key or known.key or "", own.genre or known.genre or ""
+        key, genre = known.key or own.key or "", own.genre or known.genre or ""
         about = About(title, artist, seconds, own.bpm or known.bpm, key, genre)
         found.append((about, read_marks(path)))
     return found

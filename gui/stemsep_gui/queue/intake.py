@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -9,6 +10,7 @@ from weakref import WeakSet
 
 from PyQt6.QtCore import QObject
 
+from stemsep.audio.tags import Tags
 from stemsep.dj.marks import Marks
 from stemsep.errors import StemsepError
 from stemsep.jobs.inputs import tracks as inputs
@@ -110,6 +112,8 @@ class Intake(QObject):
         old = [(track, row) for track, row in zip(tracks, rows, strict=True) if track is not row]
         for track, row in old if again else ():
             if track.state != State.WORKING:
+                if row.known_tags not in (track.known_tags, Tags()):  # a library knows more
+                    track.about = replace(track.about, seconds=None)
                 track.state, track.problem, track.kind = row.state, row.problem, row.kind
                 track.folder, track.known_tags = row.folder, row.known_tags
                 track.settings, track.marks = row.settings, row.marks or track.marks

@@ -98,7 +98,12 @@ class Playlists(QObject):
                     track.state = State.WAITING
                 self._model.refresh(*others)
                 return
-            if self._writing or any(each.state in (State.WAITING, State.WORKING) for each in left):
+            # A file that is being replaced must be there before it gets its cues.
+            pending = (each for each in tracks if each.state in (State.WAITING, State.WORKING))
+            if self._writing or any(
+                str(each.source) not in request.finished or request.has_claimed(each)
+                for each in pending
+            ):
                 continue
             if len(request.finished) > request.tried_with:
                 self._write(request)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from stemsep.jobs.naming import stem_title
 from stemsep_gui.look.theme import Ink
 from stemsep_gui.look.words import clock, counted, tempo, time_left, turned_down
 from stemsep_gui.preferences import KINDS, Preferences, kind_of, quality_of
@@ -61,6 +62,7 @@ def product_of(track: Track, preferences: Preferences) -> Product:
     format = output.codec if kind == "stem" else output.format
     two = output.two_stems
     what = f"{two.capitalize()} + the rest" if two and two.lower() != "vocals" else KINDS[kind]
+    what = ", ".join(map(stem_title, output.stems)) or what
     return Product(what, f"{quality_of(settings)} · {format.upper()}")
 
 
@@ -108,6 +110,7 @@ def _outputs(track: Track) -> str:
     if files := track.files:
         format = next(iter(files.values())).suffix[1:].upper()
         what = "Acapella + instrumental" if "no_vocals" in files else counted(len(files), "stem")
+        what = stem_title(*files) if len(files) == 1 else what
         parts.append(f"{what} ({format})")
     return ", ".join(parts)
 

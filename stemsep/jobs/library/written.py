@@ -43,7 +43,8 @@ class Written:
         lines = [f"There is nothing new for {PROGRAMS[self.program]}."]
         if path := self.to_import:
             others = len(self.m3u8) - 1 if self.program == "mixxx" else 0
-            name = path if whole_path else path.name
+            name = str(path) if whole_path else path.name
+            name = f"The folder '{name}'" if self.program == "serato" else name
             subject = f"{name} and {others} more are" if others else f"{name} is"
             lines = [f"{subject} ready, with {counted(self.new_tracks, 'new track')}."]
             lines.append(_STEPS[self.program])

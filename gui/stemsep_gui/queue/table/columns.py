@@ -46,7 +46,7 @@ COLUMNS = {
     "Length": Column(60, lambda track, _: track.about.seconds, is_number=True),
     "BPM": Column(48, lambda track, _: track.bpm, is_number=True),
     "Key": Column(48, lambda track, _: _wheel_place(track)),
-    "Makes": Column(160, product_of),
+    "Makes": Column(184, product_of),
     "Status": Column(0.3, lambda track, _: _status_place(track)),
 }
 

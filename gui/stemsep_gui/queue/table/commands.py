@@ -80,7 +80,10 @@ class QueueCommands(QObject):
             actions.remove: selected,
             actions.undo: self._history.last,
             actions.keep_order: self._workspace.model.sorting,
-            **dict.fromkeys(actions.export_as.values(), separable),
+            **{
+                action: any(_is_separable(track, kind) for track in selected)
+                for kind, action in actions.export_as.items()
+            },
         }.items():
             action.setEnabled(bool(applies))
         actions.undo.setText(f"Undo {self._history.last}".strip())
@@ -103,9 +106,13 @@ class QueueCommands(QObject):
         runner = self._workspace.runner
         if not runner.busy and not self._workspace.model.in_state(State.WAITING):
             runner.set_paused(False)  # a pause with nothing behind it holds nothing back
-        runner.enqueue(list(filter(_is_separable, tracks)), kind, consent)
+        runner.enqueue([track for track in tracks if _is_separable(track, kind)], kind, consent)
 
     def _export(self, kind: str) -> None:
+        """By the present settings, also for a row that came with a playlist's."""
+        for track in self._view.selected:
+            if track.state == State.DONE and _is_separable(track, kind):
+                track.folder = track.settings = None
         self._enqueue(self._view.selected, kind)
 
     def _ask_to_replace(self) -> None:
@@ -184,5 +191,7 @@ class QueueCommands(QObject):
             self._view.setCurrentIndex(model.index(min(max(row, 0), len(model.shown) - 1)))
 
 
-def _is_separable(track: Track) -> bool:
-    return track.state != State.WORKING and track.source != track.stem_file
+def _is_separable(track: Track, kind: str | None = None) -> bool:
+    """A source that is a Stem file can only become separate files."""
+    is_that_already = track.source == track.stem_file and (kind or track.kind or "stem") == "stem"
+    return track.state != State.WORKING and not is_that_already

@@ -137,7 +137,7 @@ class Runner(QObject):
 
     def _start(self, track: Track, scheduler: Scheduler) -> None:
         tags = replace(track.known_tags, bpm=track.own_bpm or track.known_tags.bpm)
-        found = inputs.Track(track.source, track.subfolder, known_tags=tags)
+        found = inputs.Track(track.source, track.subfolder, named=True, known_tags=tags)
         settings = self._preferences.for_track(track)
         attempt = Attempt(
             track=found,
