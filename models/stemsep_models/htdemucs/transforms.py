@@ -32,7 +32,7 @@ class Transforms:
         spec, wave = network(spec, wave)
 
         # Both factors have the result's rank, or MIGraphX's simplify_reshapes fails on them.
-        flat = spectrogram.flat_spectrum(bins, config.frames, config.length)[None]
+        flat = g.constant(spectrogram.flat_spectrum(bins, config.frames, config.length)[None])
         offset = g.op("Add", g.op("Mul", spec_mean, flat), wave_mean)
         wave = g.op("Add", g.op("Mul", wave, wave_deviation), offset)
         return g.op("Add", wave, self.istft(spec, spec_deviation))
