@@ -8,7 +8,7 @@ import pytest
 from stemsep_models import Variant, load_model
 from stemsep_models.writer import GraphWriter
 from tests.support.command import stemsep
-from tests.support.graph_rules import broken_rules, distinct_products
+from tests.support.graph_rules import broken_rules, distinct_products, misread_reshapes
 from tests.support.signals import match_db, music
 
 
@@ -49,7 +49,7 @@ def test_every_variant_computes_the_same_stems(network, variant, least):
 def test_the_portable_graph_keeps_migraphxs_rules(network, precision, graph):
     model = onnx.load(network.graph(Variant("portable", precision, graph)).file())
     onnx.checker.check_model(model, full_check=True)
-    assert broken_rules(model.graph) == set()
+    assert broken_rules(model.graph) == set() and not misread_reshapes(model)
     # Eight for each level of each branch, and the transformer's. Each one is tuned on its own.
     transforms = 4 + 4 if graph == "whole" else 0  # and the mirrored ends
     scales = 4 * 2  # a tiny one for each level of each branch

@@ -55,11 +55,29 @@ def broken_rules(graph):
     return broken
 
 
-def distinct_products(model):
+def misread_reshapes(model):
+    """Those that MIGraphX takes for a change of the batch alone, and moves past `matrix @ x`."""
+    graph, shapes = _with_shapes(model)
+    sources = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "Reshape"}
+    operands = [node.input for node in graph.node if node.op_type == "MatMul"]
+    pairs = [
+        (shapes[sources[x]][-2:], shapes[x][-2:])
+        for matrix, x in operands
+        if x in sources and len(shapes[matrix]) == 2
+    ]
+    return [(old, new) for old, new in pairs if old[0] == new[0] and old != new]
+
+
+def _with_shapes(model):
     graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
     shapes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
     for value in (*graph.input, *graph.value_info):
         shapes[value.name] = tuple(dim.dim_value for dim in value.type.tensor_type.shape.dim)
+    return graph, shapes
+
+
+def distinct_products(model):
+    graph, shapes = _with_shapes(model)
     return {
         (node.op_type, shapes[node.input[0]], shapes[node.input[1]], str(node.attribute))
         for node in graph.node

@@ -55,7 +55,10 @@ class Transforms:
         x = g.transpose(g.reshape(x, 2, -1, p // OVERLAP, q), 0, 3, 2, 1)
         x = g.op("Concat", *(g.slice(x, 3, part, part + frames) for part in range(OVERLAP)), axis=2)
         x = g.op("MatMul", self._fine().swapaxes(1, 2), x)
-        x = g.op("MatMul", self._coarse().T, g.reshape(x, 2, 2 * q, -1))
+        # MIGraphX moves a product with a plain matrix ahead of a Reshape that keeps the length of
+        # its axis, although here the axis then holds other values. It leaves a batch of one alone.
+        coarse = self._coarse().T[None] if g.variant.target == "portable" else self._coarse().T
+        x = g.op("MatMul", coarse, g.reshape(x, 2, 2 * q, -1))
         return g.reshape(x, 1, 4, -1, frames)
 
     def istft(self, spec: str, scale: str | float) -> str:
