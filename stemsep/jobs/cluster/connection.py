@@ -11,6 +11,7 @@ from contextlib import suppress
 from threading import Lock
 from typing import Any
 
+import dask.config
 import distributed
 
 from stemsep.errors import BackendUnavailable, UsageError
@@ -46,7 +47,11 @@ class Connection:
         logging.getLogger("distributed").handlers = [_ToOurLog()]
         warnings.filterwarnings("ignore", "Sending large graph")  # that is the track
         try:
-            self.client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            # Or it would keep its last thousand messages, with any short tracks in them.
+            with dask.config.set({"distributed.admin.low-level-log-length": 0}):
+                self.client = distributed.Client(
+                    address, timeout=CONNECT_SECONDS, set_as_default=False
+                )
         except (TypeError, ValueError) as error:
             raise UsageError(
                 f"The cluster's address {address!r} cannot be used ({error}); give one such as "
