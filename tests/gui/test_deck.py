@@ -38,7 +38,7 @@ def files(tmp_path_factory):
 
 
 @pytest.fixture
-def user(start, files, tmp_path):
+def user(start, files, tmp_path, pass_through):
     """With two finished rows, of which the first is on the deck."""
     user = start()
     user.until(lambda: user.workspace.background.idle)

@@ -28,7 +28,7 @@ def assert_plays(heard, expected):
 
 
 @pytest.fixture
-def deck(start, stem_file):
+def deck(start, stem_file, pass_through):
     """A user with a Stem file on the deck, and its stems."""
     user = start()
     user.drop(stem_file[0])
@@ -151,6 +151,7 @@ def test_stems_and_stem_files_are_dragged_out_as_files(deck, stem_file, out, qtb
     assert match_db(stems[1], read(clip)) > 100
 
 
+@pytest.mark.usefixtures("pass_through")
 def test_without_a_sound_device_it_says_so_and_the_rest_works(start, song, tmp_path):
     (tmp_path / "speakers").rmdir()
     user = start()
@@ -167,6 +168,7 @@ def test_without_a_sound_device_it_says_so_and_the_rest_works(start, song, tmp_p
 
 
 @pytest.mark.skipif(not shutil.which("parec"), reason="needs pulseaudio and pulseaudio-utils")
+@pytest.mark.usefixtures("pass_through")
 def test_the_mix_reaches_a_real_sound_server(start, stem_file, monkeypatch):
     with pulse.null_sink() as server, pulse.Recording(server) as recording:
         monkeypatch.setenv("PULSE_SERVER", server)

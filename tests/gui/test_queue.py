@@ -36,6 +36,7 @@ def leftovers(out):
     return [*out.rglob("*.partial"), *(cache_dir() / "stems").rglob("*.f32")]
 
 
+@pytest.mark.usefixtures("pass_through")
 def test_a_bad_file_fails_alone_with_its_cause_and_can_be_retried(start, song):
     user, bad = start(), song("a.wav")
     bad.write_text("not a song")
@@ -72,6 +73,7 @@ def test_cancel_leaves_nothing_and_the_queue_goes_on(start, song, out):
     assert list(contents(out)) == ["short.stem.mp4"]
 
 
+@pytest.mark.usefixtures("pass_through")
 def test_tracks_of_one_name_and_files_in_the_way_lose_nothing(start, song, out):
     out.mkdir()
     (out / "mine.stem.mp4").write_text("my own")
@@ -133,6 +135,7 @@ def test_the_queue_survives_a_crash_and_a_second_start_joins_the_first(start, so
     assert leftovers(out) == []
 
 
+@pytest.mark.usefixtures("pass_through")
 def test_a_stored_queue_is_read_whole_even_with_a_damaged_line(start):
     queue_path().parent.mkdir(parents=True, exist_ok=True)
     queue_path().write_text(VERSION_1 + '{"source": "/m/b')
@@ -144,6 +147,7 @@ def test_a_stored_queue_is_read_whole_even_with_a_damaged_line(start):
     assert queue_path().read_text().replace("\\\\", "/") == VERSION_1
 
 
+@pytest.mark.usefixtures("pass_through")
 def test_a_newer_queue_is_named_and_left_alone(start, stem_file):
     queue_path().parent.mkdir(parents=True, exist_ok=True)
     queue_path().write_text('{"version": 2}\n')
@@ -154,6 +158,7 @@ def test_a_newer_queue_is_named_and_left_alone(start, stem_file):
     assert queue_path().read_text() == '{"version": 2}\n'
 
 
+@pytest.mark.usefixtures("pass_through")
 def test_rows_are_searched_reordered_shown_and_removed(start, song, monkeypatch):
     user, paths = start(), [song(f"{name}.wav", 0.1) for name in "abcd"]
     write_tags(paths[2], Tags(title="<b>Halo</b>", artist="Zoë", bpm=127.5, key="8A"))
@@ -187,6 +192,7 @@ def test_rows_are_searched_reordered_shown_and_removed(start, song, monkeypatch)
     assert order() == "dba" and paths[2].exists()
 
 
+@pytest.mark.usefixtures("pass_through")
 def test_what_lands_in_the_watch_folder_is_separated(start, song, out, monkeypatch):
     monkeypatch.setattr(watch, "SETTLE", 0.05)
     save_settings({"watch_folder": song("there.wav").parent})
@@ -198,6 +204,7 @@ def test_what_lands_in_the_watch_folder_is_separated(start, song, out, monkeypat
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="maps a Windows collection to Linux")
+@pytest.mark.usefixtures("pass_through")
 def test_a_traktor_playlist_comes_out_with_its_nml_even_across_a_restart(start, song, out):
     library = song("a.wav").parent
     song("b.wav", seed=1)

@@ -69,6 +69,7 @@ def test_settings_go_to_the_file_that_the_command_line_reads(start, song, tmp_pa
     assert load_settings().output.format == "flac"
 
 
+@pytest.mark.usefixtures("pass_through")
 def test_a_bad_settings_file_is_named_and_not_overwritten(start):
     settings_path().write_text("formt = 'mp3'\n")
     user = start()
@@ -108,6 +109,7 @@ def test_offline_the_banner_speaks_plainly_and_keeps_the_details(start, tiny_rep
     assert "Errno" in user.dialog().findChild(QPlainTextEdit).toPlainText()
 
 
+@pytest.mark.usefixtures("pass_through")
 def test_a_folder_stands_in_for_the_download(start, tiny_repo, tmp_path, monkeypatch):
     monkeypatch.setenv("STEMSEP_MODEL_DIR", str(tmp_path))
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tiny_repo))
@@ -163,6 +165,7 @@ def test_a_compile_is_shown_in_plain_words_and_holds_nothing_up(radeon, start, s
     user.until(lambda: "MIGraphX" in status.text() and "R9700" in status.text())
 
 
+@pytest.mark.usefixtures("pass_through")
 def test_every_control_has_a_name_and_no_label_takes_markup(start, stem_file):
     user = start()
     user.drop(stem_file[0])
