@@ -25,7 +25,9 @@ class User:
         if size:
             self.window.resize(*size)
         self.window.show()
-        self.window.start()
+        # Restoring the last queue also sets the pause, which would undo a test's own.
+        with qtbot.waitSignal(self.workspace.restored, timeout=PATIENCE):
+            self.window.start()
         self.until(self.window.isActiveWindow)
 
     @property
