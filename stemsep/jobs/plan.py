@@ -99,7 +99,8 @@ class _Planner:
     ) -> None:
         exporter = exporter_for(settings.output)
         files = exporter.files(model.stems)
-        select_networks(model, set().union(*files.values()), "none")  # refuses an unknown stem
+        # It refuses the first unknown stem, which is the one that was typed, not its no_ twin.
+        select_networks(model, [stem for parts in files.values() for stem in parts], "none")
         self._template = Template(exporter.filename, list(files), exporter.extension)
         self._separation = replace(settings.separation, model=model.name)
         self._weights = model.identity
