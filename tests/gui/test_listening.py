@@ -69,7 +69,7 @@ def test_drop_separate_play_solo_and_export(start, song, out, monkeypatch):
     assert match_db(read(mix), read(out / "htdemucs/song/no_vocals.wav")) > 100
 
 
-def test_the_finished_part_plays_while_the_rest_is_separated(start, song):
+def test_the_finished_part_plays_while_the_rest_is_separated(start, song, request):
     user, source = start(), song(seconds=8)
     user.drop(source)
     user.pause_partway()
@@ -82,6 +82,7 @@ def test_the_finished_part_plays_while_the_rest_is_separated(start, song):
     user.press("Space")
     user.until(lambda: user.player.starved)
     assert "waiting for the separation" in user.window.status.sound.text()
+    request.getfixturevalue("pass_through")  # the rest needs no network
     user.click(user.window.toolbar.start)
     user.until(lambda: user.player.position == 8 * 44100 and not user.player.playing)
     user.until(lambda: lanes.waveform.frames >= 8 * 44100)

@@ -90,7 +90,7 @@ def test_tracks_of_one_name_and_files_in_the_way_lose_nothing(start, song, out):
     assert states(user) == ["done"] * 3
 
 
-def test_closing_asks_first_leaves_nothing_and_the_queue_comes_back(start, song, out):
+def test_closing_asks_first_leaves_nothing_and_the_queue_comes_back(start, song, out, request):
     children = set(psutil.Process().children(recursive=True))
     user = start()
     user.drop(song("first.wav"))
@@ -107,6 +107,7 @@ def test_closing_asks_first_leaves_nothing_and_the_queue_comes_back(start, song,
     assert set(psutil.Process().children(recursive=True)) <= children
     assert leftovers(out) == kept and list(contents(out)) == ["first.stem.mp4"]
 
+    request.getfixturevalue("pass_through")  # the rest needs no network
     user = start()
     user.until(lambda: user.player.stems and user.workspace.engine_loader.scheduler)
     assert states(user) == ["done", "waiting", "waiting"]
