@@ -46,11 +46,12 @@ class Attempt:
         """Raises StemsepError or Cancelled."""
 
         def follow(progress: Progress) -> None:
-            # By now it has been made. Once the track has failed, that could not be told.
-            if progress.stage == "write" and gone_output_folder(self.settings.out):
-                self.expects_output_folder = True
+            # Writing would make the folder again, so the track has to stop before that.
+            if gone := self._gone_folder(needs_source=False):
+                raise StemsepError(gone.message)
             watcher.report(progress.stage, progress.done, progress.total)
 
+        self.expects_output_folder |= not gone_output_folder(self.settings.out)
         earlier = None if stamp(self.track.path) else self.earlier_file
         if earlier:
             tags = replace(read_tags(earlier), title=self.title)
