@@ -77,7 +77,5 @@ def pass_through(monkeypatch):
     monkeypatch.setattr(Chain, "start", lambda self, networks: None)
     monkeypatch.setattr(Chain, "width", 1)
     monkeypatch.setattr(Chain, "run", run)
-    monkeypatch.setattr(
-        "stemsep.jobs.outputs.stem_files.OWN_PROCESS", False
-    )  # whatever the machine
+    monkeypatch.setattr("stemsep.jobs.outputs.stem_files.OWN_PROCESS", False)  # on any machine
     return segments

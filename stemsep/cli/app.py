@@ -6,7 +6,17 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from stemsep.cli import amd, analyze, cache, doctor, library, models, separate, stem_files, traktor
+from stemsep.cli.commands import (
+    analyze,
+    cache,
+    doctor,
+    gpu,
+    library,
+    models,
+    separate,
+    stem_files,
+    traktor,
+)
 
 # The first release's. Any later command's name was a path then, and scripts may rely on that.
 _RESERVED = frozenset(
@@ -60,8 +70,8 @@ app.command()(stem_files.unpack)
 app.command()(stem_files.inspect)
 app.add_typer(models.app, name="models")
 app.command()(doctor.doctor)
-app.command()(amd.setup)
-app.command("compile")(amd.compile_model)
+app.command()(gpu.setup)
+app.command("compile")(gpu.compile_model)
 app.command()(doctor.bench)
 app.add_typer(cache.app, name="cache")
 

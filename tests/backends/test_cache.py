@@ -18,7 +18,7 @@ from stemsep.backends.diagnostics import caches
 from stemsep.backends.execution.scope import Scope
 from stemsep.backends.installs import registry
 from stemsep.backends.limits import Limit
-from stemsep.cli.cache import cache_lines
+from stemsep.cli.commands.cache import cache_lines
 from stemsep.errors import StemsepError, UsageError
 from stemsep.system.paths import cache_dir
 from stemsep_models import Model, Stage, load_model

@@ -51,7 +51,9 @@ def test_its_program_is_listed_as_outdated_and_replaced_behind_a_job(radeon, cha
 
 
 def test_its_export_imports_and_is_compiled_again_in_the_background(radeon, monkeypatch):
-    monkeypatch.setattr("stemsep.cli.cache.load_model", lambda name, repo: {"toy": MODEL}[name])
+    monkeypatch.setattr(
+        "stemsep.cli.commands.cache.load_model", lambda name, repo: {"toy": MODEL}[name]
+    )
     radeon.fault("compile", "block")
     outcome = stemsep("cache", "import", RELEASE / "export.zip")
     assert outcome.status == 0 and "compiles again now, in the background" in outcome.err

@@ -10,8 +10,8 @@ from typer import Argument, Option
 
 from stemsep.cli import flags
 from stemsep.cli.choices import FLAGS, with_some_settings
+from stemsep.cli.commands.converter import Converter
 from stemsep.cli.console import print_lines, say
-from stemsep.cli.converter import Converter
 from stemsep.errors import BadInput, UsageError
 from stemsep.settings.file import Settings, load_settings
 from stemsep.settings.options import Format

@@ -10,8 +10,8 @@ from typer import Option
 
 from stemsep.cli import flags
 from stemsep.cli.choices import with_settings
+from stemsep.cli.commands.models import list_models
 from stemsep.cli.console import say
-from stemsep.cli.models import list_models
 from stemsep.errors import StemsepError, UsageError
 from stemsep.settings.file import Settings
 

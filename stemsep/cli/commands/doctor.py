@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stemsep.cli import flags
-from stemsep.cli.cache import cache_lines, cache_record, size
+from stemsep.cli.commands.cache import cache_lines, cache_record, size
 from stemsep.cli.console import print_lines, say
 from stemsep.settings.file import load_settings
 from stemsep.settings.options import Runtime
@@ -96,7 +96,7 @@ def bench(
     from stemsep.backends import hardware
     from stemsep.backends.device_lists import split_devices
     from stemsep.backends.diagnostics.bench import measure
-    from stemsep.cli.amd import load_model, waiting
+    from stemsep.cli.commands.gpu import load_model, waiting
     from stemsep.engine.models import model_errors
 
     runtime = Runtime(device=device or "auto", precision=precision or "auto")

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 from typer import Argument
 
-from stemsep.cli import flags, library
+from stemsep.cli import flags
 from stemsep.cli.choices import FLAGS, with_some_settings
-from stemsep.cli.converter import Converter
+from stemsep.cli.commands import library
+from stemsep.cli.commands.converter import Converter
 from stemsep.settings.file import Settings
 
 app = typer.Typer(help="Turn Traktor playlists into Stem files.", no_args_is_help=True)
