@@ -133,6 +133,8 @@ def test_demucss_flags(tiny_repo, monkeypatch):
         "htdemucs",
         "htdemucs_ft",
         "htdemucs_6s",
+        "roformer_vocals",
+        "studio",
     ]
 
 

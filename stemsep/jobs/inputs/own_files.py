@@ -24,6 +24,8 @@ class OwnFiles:
         if self._records.has_source(real_path) or not (now := stamp(real_path)):
             return False
         path = Path(real_path)
+        if path.suffix.lower() in (".mp4", ".m4a"):  # planning knows any Stem file, and skips it
+            return False
         same_stamp = [each for each in self._records.with_key(now) if each.file.stamp == now]
         found = [each for each in same_stamp if Path(each.file.path).name == path.name]
         if not found and (same_stamp or self._records.has_file_named(path.name)):

@@ -135,7 +135,7 @@ def test_a_stem_file_in_a_folder_is_not_separated_again(song, pass_through, form
     assert not pass_through
 
 
-def test_stored_settings_for_other_formats_lower_priority(song, pass_through):
+def test_stored_settings_for_other_formats_give_way(song, pass_through):
     save_settings({"two_stems": "vocals", "depth": "float32", "filename": "{title}/{stem}.{ext}"})
     assert export(song)[0] == song.parent / "out" / "song.stem.mp4"
     path, _ = export(song, "--filename", "{artist}/{title}.{ext}")
