@@ -1,6 +1,6 @@
 """A Dask cluster on loopback. Linux only.
 
-scaling   one worker of four cores against four of them; needs 16 cores and a song
+scaling   one worker against several, each on cores of its own; needs a song
 feed      the most tracks a second that one client feeds, when workers take no time
 memory    each process's memory over 2,000 short tracks, with a stand-in network
 """
@@ -24,7 +24,6 @@ from stemsep.system.paths import cache_dir
 from tests.support import audio_files
 from tests.support.cluster import LoopbackCluster
 
-CORES = 4  # of a worker
 FOUR_MINUTES = {"mp3": 9_600_000, "stem": 48_000_000, "wav": 42_336_000}  # bytes of one file
 
 
@@ -49,16 +48,17 @@ def dask_setup(worker) -> None:
         worker.render = render
 
 
-def add_workers(cluster: LoopbackCluster, numbers: range, stand_in: str = "") -> None:
+def add_workers(
+    cluster: LoopbackCluster, numbers: range, stand_in: str = "", cores: int = 0
+) -> None:
     for number in numbers:
         if stand_in:
             flags = ["--no-nanny", "--preload", "benchmarks.cluster"]
             path = os.pathsep.join(sys.path)
             cluster.add_worker(f"worker{number}", *flags, STAND_IN=stand_in, PYTHONPATH=path)
         else:
-            cores = f"{number * CORES}-{(number + 1) * CORES - 1}"
             cache = os.environ["STEMSEP_CACHE_DIR"]  # one build of the graph serves all
-            pinned = ["taskset", "-c", cores]
+            pinned = ["taskset", "-c", f"{number * cores}-{(number + 1) * cores - 1}"]
             cluster.add_worker(f"worker{number}", prefix=pinned, STEMSEP_CACHE_DIR=cache)
     for number in numbers:
         cluster.wait_for(f"worker{number}")
@@ -83,20 +83,20 @@ def rate(cluster: LoopbackCluster, source: Path, tracks: int, *flags: str) -> fl
     return tracks / seconds
 
 
-def scaling(work: Path, song: Path, each: int) -> None:
+def scaling(work: Path, song: Path, each: int, workers: int, cores: int) -> None:
     samples, sample_rate = soundfile.read(song, dtype="int16")
     soundfile.write(clip := work / "clip.wav", samples[: 30 * sample_rate], sample_rate)
     (config := work / "cpu").mkdir()
     (config / "settings.toml").write_text("device = 'cpu'")
     with closing(LoopbackCluster(work, environment={"STEMSEP_CONFIG_DIR": str(config)})) as cluster:
         rates = []
-        for numbers in (range(1), range(1, 4)):
-            add_workers(cluster, numbers)
+        for numbers in (range(1), range(1, workers)):
+            add_workers(cluster, numbers, cores=cores)
             doctor = [sys.executable, "-m", "stemsep", "doctor", "--cluster", cluster.address]
             subprocess.run(doctor, check=True)  # loads the model on each worker
             rates.append(rate(cluster, clip, each * numbers.stop))
-            print(f"{numbers.stop} of {CORES} cores: {60 * rates[-1]:.1f} tracks of 30 s a minute")
-    print(f"Four workers are {rates[1] / rates[0]:.2f} times as fast as one.")
+            print(f"{numbers.stop} of {cores} cores: {60 * rates[-1]:.1f} tracks of 30 s a minute")
+    print(f"{workers} workers are {rates[1] / rates[0]:.2f} times as fast as one.")
 
 
 def feed(work: Path, tracks: int) -> None:
@@ -133,6 +133,8 @@ def main() -> None:
     parser.add_argument("what", choices=["scaling", "feed", "memory"])
     parser.add_argument("song", nargs="?", type=Path)
     parser.add_argument("--tracks", type=int, help="for scaling, of each worker")
+    parser.add_argument("--workers", type=int, default=4, help="for scaling")
+    parser.add_argument("--cores", type=int, default=4, help="for scaling, of each worker")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
@@ -143,7 +145,7 @@ def main() -> None:
         elif arguments.what == "memory":
             memory(work, arguments.tracks or 2000)
         elif arguments.song:
-            scaling(work, arguments.song, arguments.tracks or 6)
+            scaling(work, arguments.song, arguments.tracks or 6, arguments.workers, arguments.cores)
         else:
             parser.error("scaling needs a song")
 
