@@ -88,7 +88,10 @@ def test_aac_keeps_its_rate_through_silence_and_the_filling_is_not_heard(tmp_pat
     tracks = [noise, noise * 0, with_gaps[:, ::-1], files.music(200_000), files.click(200_000, 9)]
     path = write(tmp_path / "a.stem.mp4", tracks)
     rates = [track.bitrate for track in inspect_stem_file(path).tracks]
-    assert rates[0] == pytest.approx(320_000, rel=0.1)  # the encoder overshoots as it starts
+    with av.open(path) as container:
+        sizes = [packet.size for packet in container.demux(audio=0)]
+    # On noise the encoder overshoots for two seconds, by as much as its version likes.
+    assert np.mean(sizes[90:-2]) * 8 * 44100 / 1024 == pytest.approx(320_000, rel=0.02)
     assert rates[1:] == pytest.approx([320_000] * 4, rel=0.02)
     monkeypatch.setattr(writer, "_AAC_PACKET_BYTES", 0)
     unfilled = write(tmp_path / "b.stem.mp4", tracks)
