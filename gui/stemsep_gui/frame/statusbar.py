@@ -31,14 +31,14 @@ class StatusBar(QFrame):
         layout.setContentsMargins(MARGIN - 8, 3, MARGIN, 3)
         self.setLayout(layout)
         workspace.engine_loader.remarked.connect(self._explain)
-        player.changed.connect(self.refresh)
+        player.changed.connect(self._show_sound)
         timer = QTimer(self)
         timer.timeout.connect(self.refresh)
         timer.start(REFRESH)
         self.refresh()
 
     def refresh(self) -> None:
-        loader, player = self._workspace.engine_loader, self._player
+        loader = self._workspace.engine_loader
         speed = self._workspace.runner.speed_meter.speed
         text = engine_text(loader.status, self._workspace.runner.busy)
         if maker := loader.neglected_gpu:
@@ -49,10 +49,15 @@ class StatusBar(QFrame):
             self.engine.setText(text.replace("&", "&&"))
             self.engine.with_icon("chip").setAccessibleName(text)
         self.speed.setText(f"{speed:.1f}\N{MULTIPLICATION SIGN} real time" if speed else "")
+        self.summary.setText(self._summary())
+        self._show_sound()
+
+    def _show_sound(self) -> None:
+        """Apart from the summary, which looks at every row."""
+        player = self._player
         waiting = "Playback is waiting for the separation" if player.starved else ""
         self.sound.setText(player.problem or waiting)
         self.sound.setToolTip(tooltip(player.problem))
-        self.summary.setText(self._summary())
 
     def _explain(self, remark: str) -> None:
         self.engine.setToolTip(tooltip(for_the_window(remark)))

@@ -27,6 +27,7 @@ from stemsep_gui.signals import Signal
 
 FEW = 16  # files that are read on a thread; more would keep the GIL from the window
 BATCH = 1000  # files that are read by one process
+SHOWN_AT_ONCE = 200  # rows that get their tags between two paints
 
 
 class Intake(QObject):
@@ -79,12 +80,20 @@ class Intake(QObject):
             return
         read = partial(read_all, [(track.source, track.known_tags) for track in tracks])
 
-        def work(task: Task) -> list[tuple[About, Marks]]:
+        def work(task: Task) -> None:
             watcher = Watcher(cancel=task.cancelled)
-            return run_in_child(read, watcher) if len(tracks) > FEW else read(watcher)
+            found = run_in_child(read, watcher) if len(tracks) > FEW else read(watcher)
+            for start in range(0, len(tracks), SHOWN_AT_ONCE):
+                task.cancelled.wait(0.03 * bool(start))  # the window's turn to paint
+                part = slice(start, start + SHOWN_AT_ONCE)
+                task.post(self._described, tracks[part], found[part])
 
         self._describing = True
-        self._background.run(work, partial(self._described, tracks), partial(self._unread, tracks))
+        self._background.run(work, lambda _: self._describe_more(), partial(self._unread, tracks))
+
+    def _describe_more(self) -> None:
+        self._describing = False
+        self.describe(many=True)
 
     def _is_unread(self, track: Track) -> bool:
         about = track.about
@@ -96,14 +105,14 @@ class Intake(QObject):
                 track.about = about
             else:
                 self._unreadable.add(track)
-            track.marks = Marks(track.marks.grid or marks.grid, track.marks.cues or marks.cues)
-        self._describing = False
+            if marks:
+                track.marks = Marks(track.marks.grid or marks.grid, track.marks.cues or marks.cues)
         self._model.refresh(*tracks)
-        self.describe(many=True)
 
     def _unread(self, tracks: list[Track], problem: Problem) -> None:
         self._background.failed.emit(problem)
         self._described(tracks, [(About(seconds=0, genre=""), Marks())] * len(tracks))
+        self._describe_more()
 
     def _insert(self, rows: list[Track], again: bool) -> list[Track]:
         """A file has one row. With `again`, a row that is there already goes back in line."""
@@ -117,7 +126,7 @@ class Intake(QObject):
                 track.state, track.problem, track.kind = row.state, row.problem, row.kind
                 track.folder, track.known_tags = row.folder, row.known_tags
                 track.settings, track.marks = row.settings, row.marks or track.marks
-        self._model.append(row for row in rows if str(row.source) not in known)
+        self._model.append(row for track, row in zip(tracks, rows, strict=True) if track is row)
         if old:
             self._model.refresh()
         self.describe()

@@ -67,7 +67,7 @@ def write_queue(tracks: Sequence[Track], playlists: list[dict[str, Any]]) -> Non
         print(json.dumps({"version": VERSION, "playlists": playlists}), file=file)
         for number, track in enumerate(tracks, 1):
             print(json.dumps(_record(track), default=str), file=file)
-            if number % 100 == 0:
+            if number % 40 == 0:
                 time.sleep(0.002)  # the window's turn with the GIL
 
 

@@ -32,7 +32,8 @@ class Analyzer(QObject):
         model.edited.connect(self._advance)
 
     def want(self, tracks: Iterable[Track], first: bool = False) -> None:
-        tracks = list(filter(_needs_analysis, tracks))
+        done = State.DONE  # thousands of waiting rows may come at once
+        tracks = [track for track in tracks if track.state == done and _needs_analysis(track)]
         order = [*tracks, *self._wanted] if first else [*self._wanted, *tracks]
         self._wanted = [track for track in dict.fromkeys(order) if track is not self._current]
         self._advance()
