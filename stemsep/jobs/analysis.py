@@ -16,7 +16,6 @@ from stemsep.engine.engine import Engine
 from stemsep.jobs.inputs.tracks import Track
 from stemsep.jobs.job import Job, Rendered, RenderTask, Result
 from stemsep.jobs.listening.stems import open_stems
-from stemsep.jobs.outputs.audio_files import source_tags
 from stemsep.jobs.outputs.formats import already_separated, exporter_for
 from stemsep.jobs.separation import SeparatedStems, separated
 from stemsep.progress import Watcher
@@ -69,10 +68,9 @@ def analyze_stems(
 
 
 def analyze_separated(
-    stems: SeparatedStems, task: RenderTask, watcher: Watcher
+    stems: SeparatedStems, task: RenderTask, tags: Tags, watcher: Watcher
 ) -> tuple[Analysis | None, Tags]:
     """What the stems give, unless nobody needs it, and the tags for the task's files."""
-    tags = source_tags(task)
     if not tags.bpm and (grid := read_marks(task.source).grid):
         tags = replace(tags, bpm=grid.bpm)
     if tags.bpm and tags.key and not task.analyze:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from stemsep.audio.tags import read_tags
+from stemsep.audio.tags import Tags, read_tags
 from stemsep.engine.engine import Engine
 from stemsep.jobs.job import Rendered, RenderTask
 from stemsep.jobs.outputs.formats import exporter_for
@@ -27,15 +27,13 @@ def render(
     exporter = exporter_for(task.output)
     with separated(task, exporter, engine, watcher) as stems:
         watcher.report("write", 0, stems.frames / stems.sample_rate)
+        tags, lost_tags = _source_tags(task)
         analysis = None
         if task.analyze or task.output.analyze:
             from stemsep.jobs.analysis import analyze_separated
 
-            analysis, tags = analyze_separated(stems, task, watcher)
-            task = replace(task, known_tags=tags)
-        room = exporter.write(stems, task, paths, watcher)
-    lost_tags: list[str] = []
-    read_tags(task.source, warn=lost_tags.append)
+            analysis, tags = analyze_separated(stems, task, tags, watcher)
+        room = exporter.write(stems, task, tags, paths, watcher)
     return Rendered(
         digests={stem: audio_digest(path, watcher.cancel) for stem, path in paths.items()},
         gain=room.gain,
@@ -43,3 +41,10 @@ def render(
         warnings=[*stems.warnings, *room.warnings, *lost_tags],
         analysis=analysis,
     )
+
+
+def _source_tags(task: RenderTask) -> tuple[Tags, list[str]]:
+    """The source's own tags over those of the DJ's library, and a warning for each that is lost."""
+    lost: list[str] = []
+    own = vars(read_tags(task.source, warn=lost.append))
+    return replace(task.known_tags, **{name: value for name, value in own.items() if value}), lost

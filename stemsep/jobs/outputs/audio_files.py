@@ -11,7 +11,7 @@ from typing import Protocol
 from stemsep.audio.decode.source import SourceInfo
 from stemsep.audio.encode.files import Encoding, check_fits, write_audio
 from stemsep.audio.encode.pcm import SAMPLE_BYTES, SampleDepth
-from stemsep.audio.tags import Tags, read_tags, write_tags
+from stemsep.audio.tags import Tags, write_tags
 from stemsep.errors import raise_if_cancelled
 from stemsep.jobs.job import RenderTask
 from stemsep.jobs.naming import part_title, stem_title
@@ -51,6 +51,7 @@ class Exporter(Protocol):
         self,
         stems: SeparatedStems,
         task: RenderTask,
+        tags: Tags,
         paths: Mapping[str, Path],
         watcher: Watcher,
     ) -> Headroom:
@@ -87,6 +88,7 @@ class AudioFiles:
         self,
         stems: SeparatedStems,
         task: RenderTask,
+        tags: Tags,
         paths: Mapping[str, Path],
         watcher: Watcher,
     ) -> Headroom:
@@ -97,7 +99,6 @@ class AudioFiles:
         write_stems(
             entry, {paths[stem]: files[stem] for stem in files}, encoding, room.gain, watcher
         )
-        tags = source_tags(task)
         for stem, path in paths.items():
             # The title says what the file's name says.
             part = part_title(stem, paths) if "{stem_title" in self.filename else stem_title(stem)
@@ -110,12 +111,6 @@ class AudioFiles:
 
     def _depth(self, source: SampleDepth) -> SampleDepth:
         return source if self._output.depth == "source" else self._output.depth
-
-
-def source_tags(task: RenderTask) -> Tags:
-    """The source's own, and where it lacks one, what the DJ's library says."""
-    own = {name: value for name, value in vars(read_tags(task.source)).items() if value}
-    return replace(task.known_tags, **own)
 
 
 def headroom(peak: float, encoding: Encoding, clip_mode: ClipMode) -> Headroom:

@@ -10,10 +10,11 @@ import numpy as np
 from stemsep.audio.decode.source import SourceInfo
 from stemsep.audio.stem_file.metadata import SAMPLE_RATE, TRACKS
 from stemsep.audio.stem_file.reader import is_stem_file
+from stemsep.audio.tags import Tags
 from stemsep.engine.resample import resample, resampled_frames
 from stemsep.errors import UsageError
 from stemsep.jobs.job import RenderTask, Result
-from stemsep.jobs.outputs.audio_files import FLAC_SHARE, Headroom, source_tags
+from stemsep.jobs.outputs.audio_files import FLAC_SHARE, Headroom
 from stemsep.jobs.separation import SeparatedStems
 from stemsep.progress import Watcher
 from stemsep.settings.options import Output
@@ -65,11 +66,11 @@ class StemFiles:
         self,
         stems: SeparatedStems,
         task: RenderTask,
+        tags: Tags,
         paths: Mapping[str, Path],
         watcher: Watcher,
     ) -> Headroom:
         tracks = partial(_five_tracks, stems.entry, stems.sample_rate)
-        tags = source_tags(task)
         write = partial(self._writer.write, paths[STEM_FILE], tracks, tags, stems.depth)
         return run_in_child(write, watcher) if OWN_PROCESS else write(watcher)
 
