@@ -1,17 +1,17 @@
 """A Dask cluster on loopback. Linux only.
 
-scaling   one worker against several, each on cores of its own; needs a song
+scaling   one worker against several, each on cores of its own, and the same cores without Dask
 feed      the most tracks a second that one client feeds, when workers take no time
 memory    each process's memory over 2,000 short tracks, with a stand-in network
 """
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -48,6 +48,10 @@ def dask_setup(worker) -> None:
         worker.render = render
 
 
+def pinned(number: int, cores: int) -> list[str]:
+    return ["taskset", "-c", f"{number * cores}-{(number + 1) * cores - 1}"]
+
+
 def add_workers(
     cluster: LoopbackCluster, numbers: range, stand_in: str = "", cores: int = 0
 ) -> None:
@@ -58,29 +62,33 @@ def add_workers(
             cluster.add_worker(f"worker{number}", *flags, STAND_IN=stand_in, PYTHONPATH=path)
         else:
             cache = os.environ["STEMSEP_CACHE_DIR"]  # one build of the graph serves all
-            pinned = ["taskset", "-c", f"{number * cores}-{(number + 1) * cores - 1}"]
-            cluster.add_worker(f"worker{number}", prefix=pinned, STEMSEP_CACHE_DIR=cache)
+            prefix = pinned(number, cores)
+            cluster.add_worker(f"worker{number}", prefix=prefix, STEMSEP_CACHE_DIR=cache)
     for number in numbers:
         cluster.wait_for(f"worker{number}")
 
 
-def client(cluster: LoopbackCluster, library: Path, *flags: str) -> psutil.Popen:
-    command = [sys.executable, "-m", "stemsep", library, "-o", f"{library}-stems", "--json"]
-    command += ["--cluster", cluster.address, *flags]
-    return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+def separate(library: Path, *flags: str, prefix: Sequence[str] = ()) -> psutil.Popen:
+    command = [sys.executable, "-m", "stemsep", library, "-o", f"{library}-stems", "--json", *flags]
+    return psutil.Popen([*prefix, *command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
-def rate(cluster: LoopbackCluster, source: Path, tracks: int, *flags: str) -> float:
-    """Tracks a second, over the whole command."""
-    library = make_library(source, Path(tempfile.mkdtemp(dir=source.parent)), tracks)
-    started = time.perf_counter()
-    process = client(cluster, library, *flags)
-    process.communicate()
-    seconds = time.perf_counter() - started
-    if process.returncode:
-        sys.exit(f"stemsep ended with status {process.returncode}.")
-    shutil.rmtree(f"{library}-stems")
-    return tracks / seconds
+def rate(source: Path, tracks: int, *flags: str, prefixes: Sequence[list[str]] = ([],)) -> float:
+    """Tracks a second, from start to end of one command for each prefix, with `tracks` each."""
+    with tempfile.TemporaryDirectory(dir=source.parent) as folder:
+        libraries = [
+            make_library(source, Path(folder, str(n)), tracks) for n in range(len(prefixes))
+        ]
+        started = time.perf_counter()
+        commands = [
+            separate(library, *flags, prefix=prefix)
+            for library, prefix in zip(libraries, prefixes, strict=True)
+        ]
+        for command in commands:
+            command.communicate()
+            if command.returncode:
+                sys.exit(f"stemsep ended with status {command.returncode}.")
+        return tracks * len(commands) / (time.perf_counter() - started)
 
 
 def scaling(work: Path, song: Path, each: int, workers: int, cores: int) -> None:
@@ -88,15 +96,24 @@ def scaling(work: Path, song: Path, each: int, workers: int, cores: int) -> None
     soundfile.write(clip := work / "clip.wav", samples[: 30 * sample_rate], sample_rate)
     (config := work / "cpu").mkdir()
     (config / "settings.toml").write_text("device = 'cpu'")
+    rates = []
     with closing(LoopbackCluster(work, environment={"STEMSEP_CONFIG_DIR": str(config)})) as cluster:
-        rates = []
         for numbers in (range(1), range(1, workers)):
             add_workers(cluster, numbers, cores=cores)
             doctor = [sys.executable, "-m", "stemsep", "doctor", "--cluster", cluster.address]
             subprocess.run(doctor, check=True)  # loads the model on each worker
-            rates.append(rate(cluster, clip, each * numbers.stop))
-            print(f"{numbers.stop} of {cores} cores: {60 * rates[-1]:.1f} tracks of 30 s a minute")
-    print(f"{workers} workers are {rates[1] / rates[0]:.2f} times as fast as one.")
+            prefixes = [pinned(number, cores) for number in range(numbers.stop)]
+            with_dask = 60 * rate(clip, each * numbers.stop, "--cluster", cluster.address)
+            without = 60 * rate(clip, each, "--device", "cpu", prefixes=prefixes)
+            rates.append((with_dask, without))
+            print(
+                f"{numbers.stop} of {cores} cores: {with_dask:.1f} tracks of 30 s a minute; "
+                f"{without:.1f} as plain commands"
+            )
+    with_dask, without = np.divide(rates[1], rates[0])
+    print(
+        f"{workers} workers are {with_dask:.2f} times as fast as one; plain commands {without:.2f}."
+    )
 
 
 def feed(work: Path, tracks: int) -> None:
@@ -106,16 +123,17 @@ def feed(work: Path, tracks: int) -> None:
         file.write(np.random.default_rng(0).bytes(FOUR_MINUTES["mp3"]))
     with closing(LoopbackCluster(work)) as cluster:
         add_workers(cluster, range(4), "render")
-        rate(cluster, source, 8)
+        rate(source, 8, "--cluster", cluster.address)
         for format in ("stem", "wav"):
-            print(f"--format {format}: {rate(cluster, source, tracks, '--format', format):.1f}/s")
+            fed = rate(source, tracks, "--cluster", cluster.address, "--format", format)
+            print(f"--format {format}: {fed:.1f}/s")
 
 
 def memory(work: Path, tracks: int) -> None:
     library = make_library(use_tiny_models(work, 4410), work / "music", tracks)
     with closing(LoopbackCluster(work)) as cluster:
         add_workers(cluster, range(2), "network")
-        with client(cluster, library) as process:
+        with separate(library, "--cluster", cluster.address) as process:
             processes = {"client": process, **cluster.processes}
             print("tracks", *(f"{name:>10}" for name in processes), " (resident MB)")
             for done, _ in enumerate(process.stdout, 1):
