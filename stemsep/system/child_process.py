@@ -45,7 +45,7 @@ def run_in_child(function: Callable[[Watcher], Value], watcher: Watcher) -> Valu
                 while not wait([reading], POLL).done:
                     raise_if_cancelled(watcher.cancel)
                 if reading.exception():
-                    raise StemsepError(f"The encoder's process died with status {child.wait()}.")
+                    raise StemsepError(f"A helper process died with status {child.wait()}.")
                 message = reading.result()
                 if isinstance(message, Exception):
                     raise message
