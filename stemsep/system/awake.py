@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from threading import Event, Thread
 
+DELAY = 3.0  # seconds; loading wakepy would slow the first track's start, when no machine sleeps
 _RELEASE_WAIT = 0.3  # seconds; the system also lifts the hold when the process ends
 
 
@@ -13,6 +14,8 @@ def keep_awake() -> Iterator[None]:
     done = Event()
 
     def hold() -> None:
+        if done.wait(DELAY):
+            return
         # A server has no desktop to ask, and does not sleep. The batch runs either way.
         with suppress(Exception):
             import logging

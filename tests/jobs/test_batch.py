@@ -164,6 +164,7 @@ def test_the_estimated_size_is_close(steps_for, run, pass_through, choices):
 
 
 def test_the_machine_is_kept_awake_during_a_batch(scheduler, steps_for, monkeypatch):
+    monkeypatch.setattr("stemsep.system.awake.DELAY", 0)
     asked, running = Event(), wakepy.keep.running
     monkeypatch.setattr(wakepy.keep, "running", lambda **how: asked.set() or running(**how))
     run_batch(steps_for("m"), scheduler, Listener(result=lambda _: asked.wait(WAIT)))
@@ -171,6 +172,7 @@ def test_the_machine_is_kept_awake_during_a_batch(scheduler, steps_for, monkeypa
 
 
 def test_a_machine_that_cannot_be_kept_awake_says_nothing(run, monkeypatch, capfd, recwarn):
+    monkeypatch.setattr("stemsep.system.awake.DELAY", 0)
     monkeypatch.setitem(os.environ, "WAKEPY_FORCE_FAILURE", "1")
     assert statuses(run("m")) == ["done"] * 5
     assert (capfd.readouterr().err, list(recwarn)) == ("", [])

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import mutagen
-from mutagen import apev2, asf, flac, id3, mp4
+from mutagen import apev2, asf, flac, id3, mp4, oggflac, oggopus, oggspeex, oggtheora, oggvorbis
 
 from stemsep.audio.containers import iff, sniff
 from stemsep.audio.unreadable import Unreadable, open_file
@@ -21,6 +21,14 @@ Item = tuple[str, str] | tuple[int, bytes]  # a name and its text, or ID3's type
 _AIFF_TEXT = {b"NAME": "INAM", b"AUTH": "IART", b"ANNO": "ICMT"}
 # mutagen would empty a date that is not in ISO form.
 _FRAMES = id3.Frames | id3.Frames_2_2 | {"TDRC": type("TDRC", (id3.TextFrame,), {})}
+_WITH_VORBIS_TAGS = (
+    flac.FLAC,
+    oggvorbis.OggVorbis,
+    oggopus.OggOpus,
+    oggflac.OggFLAC,
+    oggspeex.OggSpeex,
+    oggtheora.OggTheora,
+)
 # What damaged tags raise. mutagen lets a few of Python's own errors through.
 _DAMAGED = (mutagen.MutagenError, OSError, ValueError, LookupError, EOFError, struct.error)
 
@@ -101,7 +109,7 @@ def _text_chunks(file: BinaryIO) -> Iterator[Item]:
 
 def _vorbis(file: BinaryIO) -> Iterator[Item]:
     # Without its name and any ID3 tag, which would mislead mutagen.
-    audio: Any = mutagen.File(sniff.view(file, sniff.container(file)[1]))
+    audio: Any = mutagen.File(sniff.view(file, sniff.container(file)[1]), _WITH_VORBIS_TAGS)
     yield from (texts := getattr(audio, "tags", None) or ())
     yield from ((picture.type, picture.data) for picture in getattr(audio, "pictures", ()))
     for name, text in texts:
