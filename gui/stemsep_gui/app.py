@@ -20,6 +20,8 @@ from stemsep_gui.window import Window
 
 # Qt calls into Python many times for each frame, and each call may wait this long for the GIL.
 SWITCH_INTERVAL = 0.0002
+# Full collections go through every row, so they come a tenth as often as Python's default has it.
+GC_THRESHOLDS = 700, 10, 100
 
 
 class Application(QApplication):
@@ -43,6 +45,7 @@ def new_application() -> Application:
     app.setQuitOnLastWindowClosed(False)  # work is wound up after the window has gone
     theme.apply(app)
     gc.freeze()  # a full collection would look through every module, and hold up the window
+    gc.set_threshold(*GC_THRESHOLDS)
     gc.enable()
     return app
 

@@ -2,13 +2,14 @@
 
 import logging
 import traceback
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from threading import Event, Lock, Thread
 from typing import Any, TypeVar
 
-from PyQt6.QtCore import QObject, pyqtBoundSignal
+from PyQt6.QtCore import QObject, QTimer, pyqtBoundSignal
 
 from stemsep.errors import STOPPING, Cancelled, StemsepError, UsageError
 from stemsep_gui.look.words import for_the_window
@@ -16,6 +17,10 @@ from stemsep_gui.signals import Signal
 
 T = TypeVar("T")
 Call = Callable[[], object]
+
+# Milliseconds before each thread starts. Threads that start together, and before the window has
+# painted what caused them, leave it only a small share of the GIL.
+STAGGER = 8
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,9 @@ class Background(QObject):
         super().__init__()
         self.closing = False
         self._tasks: set[Task] = set()
+        self._unstarted: deque[Thread] = deque()
+        self._starter = QTimer(self)
+        self._starter.timeout.connect(self._start_next)
         self._posted.connect(self._call)
 
     @property
@@ -120,7 +128,9 @@ class Background(QObject):
         if self.closing:
             task.cancel()
         self._tasks.add(task)
-        Thread(target=live, daemon=True).start()
+        self._unstarted.append(Thread(target=live, daemon=True))
+        if not self._starter.isActive():
+            self._starter.start(STAGGER)
         return task
 
     def cancel_all(self) -> None:
@@ -128,6 +138,11 @@ class Background(QObject):
         self.closing = True
         for task in self._tasks:
             task.cancel()
+
+    def _start_next(self) -> None:
+        self._unstarted.popleft().start()
+        if not self._unstarted:
+            self._starter.stop()
 
     def _forget(self, task: Task) -> None:
         task.running = False

@@ -1,5 +1,7 @@
 """The BPM and key columns: the DJ's own values first, and else those found in the stems."""
 
+from dataclasses import astuple
+
 import pytest
 import soundfile
 
@@ -69,7 +71,7 @@ def test_all_that_a_row_knows_comes_back(tmp_path):
         files_quality="Best",
     )
     write_queue([track], [])
-    assert vars(read_queue().tracks[0]) == vars(track)
+    assert astuple(read_queue().tracks[0]) == astuple(track)
     assert queue_path().read_text().startswith('{"version": 1')
 
 

@@ -1,7 +1,5 @@
 """The bar at the bottom: what separates and how fast, and how much is left."""
 
-from collections import Counter
-
 from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QFrame
 
@@ -10,6 +8,7 @@ from stemsep_gui.actions import Actions
 from stemsep_gui.look.controls import RIGHT, Button, Label, Line, row, tooltip
 from stemsep_gui.look.theme import MARGIN, Ink, font
 from stemsep_gui.look.words import BACKENDS, counted, for_the_window, time_left
+from stemsep_gui.queue.tally import MISSING
 from stemsep_gui.queue.track import State
 from stemsep_gui.sound.player import Player
 from stemsep_gui.workspace import Workspace
@@ -53,7 +52,6 @@ class StatusBar(QFrame):
         self._show_sound()
 
     def _show_sound(self) -> None:
-        """Apart from the summary, which looks at every row."""
         player = self._player
         waiting = "Playback is waiting for the separation" if player.starved else ""
         self.sound.setText(player.problem or waiting)
@@ -64,18 +62,13 @@ class StatusBar(QFrame):
 
     def _summary(self) -> str:
         model, runner = self._workspace.model, self._workspace.runner
-        counts = Counter[str](
-            "missing" if each.missing and each.state == State.DONE else each.state
-            for each in model.tracks
-        )
+        counts = model.tally.counts
         parts = [counted(len(model.tracks), "track")] if model.tracks else []
-        for state, word in (State.DONE, "ready"), ("missing", "missing"), (State.FAILED, "failed"):
+        for state, word in (State.DONE, "ready"), (MISSING, "missing"), (State.FAILED, "failed"):
             parts += [f"{counts[state]:,} {word}"] * bool(counts[state])
-        pending = model.in_state(State.WAITING, State.WORKING)
-        audio = sum(track.unseparated for track in pending)
-        if pending and runner.paused:
+        if model.tally.has_pending and runner.paused:
             parts.append("paused")
-        elif seconds := runner.speed_meter.seconds_for(audio):
+        elif seconds := runner.speed_meter.seconds_for(model.tally.unseparated):
             parts.append(f"about {time_left(seconds)}")
         return "  ·  ".join(parts)
 

@@ -13,7 +13,6 @@ from stemsep_gui.look.icons import icon
 from stemsep_gui.look.theme import MARGIN, Ink, font
 from stemsep_gui.preferences import KINDS
 from stemsep_gui.queue.search import HELP
-from stemsep_gui.queue.track import State
 from stemsep_gui.workspace import Workspace
 
 NARROWEST, ROOMY = 900, 1060  # pixels; between them, words are shortened
@@ -83,9 +82,8 @@ class Toolbar(QFrame):
     def _refresh(self) -> None:
         workspace = self._workspace
         self.kinds.light(workspace.preferences.kind)
-        has_work = bool(workspace.model.in_state(State.WAITING, State.WORKING))
         shown, hidden = self.start, self.pause
-        if has_work and not workspace.runner.paused:
+        if workspace.model.tally.has_pending and not workspace.runner.paused:
             shown, hidden = hidden, shown
         had_focus = hidden.hasFocus()
         hidden.hide()

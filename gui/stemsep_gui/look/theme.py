@@ -1,7 +1,7 @@
 """The dark palette and the type scale."""
 
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from string import Template
 
@@ -31,6 +31,7 @@ class Ink(StrEnum):
     BAD = "#FF7A76"
 
 
+@lru_cache(256)
 def color(ink: str, alpha: float = 1.0) -> QColor:
     result = QColor(ink)
     result.setAlphaF(alpha)

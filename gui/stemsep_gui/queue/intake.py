@@ -31,7 +31,8 @@ SHOWN_AT_ONCE = 200  # rows that get their tags between two paints
 
 
 class Intake(QObject):
-    opened = Signal(list)  # tracks that the user just asked for, new or in the queue already
+    # Tracks that the user just asked for, new or in the queue already. PyQt would copy a `list`.
+    opened = Signal(object)
 
     def __init__(self, model: QueueModel, preferences: Preferences, background: Background) -> None:
         super().__init__()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from PyQt6.QtCore import QAbstractListModel, QModelIndex, Qt
@@ -9,6 +10,7 @@ from PyQt6.QtCore import QAbstractListModel, QModelIndex, Qt
 from stemsep_gui.look.controls import tooltip
 from stemsep_gui.queue.search import parse_search
 from stemsep_gui.queue.status import explanation, spoken
+from stemsep_gui.queue.tally import Tally
 from stemsep_gui.queue.track import State, Track
 from stemsep_gui.signals import Signal
 
@@ -32,6 +34,8 @@ class QueueModel(QAbstractListModel):
         self.tracks: list[Track] = []  # in the order in which they are separated
         self.shown: list[Track] = []
         self.sorting: Sorting | None = None
+        self.tally = Tally()
+        self._rows: dict[Track, int] = {}  # of those that are shown
         self._matches = parse_search("")
         # Each track's sort key, or _HIDDEN, so that a change to one row need not look at all.
         self._keys: dict[Track, Any] = {}
@@ -52,11 +56,16 @@ class QueueModel(QAbstractListModel):
             return tooltip(explanation(track))
         return None
 
+    def rows_of(self, tracks: Iterable[Track | None]) -> list[int]:
+        """Of those that are shown, from the top."""
+        return sorted(self._rows[track] for track in tracks if track in self._rows)
+
     def in_state(self, *states: State) -> list[Track]:
         return [track for track in self.tracks if track.state in states]
 
     def append(self, tracks: Iterable[Track]) -> None:
-        self.arrange([*self.tracks, *tracks])
+        self.tracks = self.tracks + (new := list(tracks))
+        self._take_in(new)
 
     def remove(self, tracks: Collection[Track]) -> None:
         gone = set(tracks)
@@ -75,11 +84,11 @@ class QueueModel(QAbstractListModel):
 
     def arrange(self, tracks: list[Track]) -> None:
         """Make the queue hold these tracks, in this order."""
-        known = self._keys
+        for gone in self._keys.keys() - tracks:
+            del self._keys[gone]
+            self.tally.remove(gone)
         self.tracks = tracks
-        self._keys = {each: known[each] if each in known else self._key(each) for each in tracks}
-        self._show()
-        self.edited.emit()
+        self._take_in([each for each in tracks if each not in self._keys])
 
     def search(self, text: str) -> None:
         self._matches = parse_search(text)
@@ -95,20 +104,29 @@ class QueueModel(QAbstractListModel):
     def keep_sorted_order(self) -> None:
         """Make the order of the sort that of the queue, for hidden rows too."""
         if sorting := self.sorting:
-            self.tracks = _sorted({each: sorting.key(each) for each in self.tracks}, sorting)
+            keys = {each: sorting.key(each) for each in self.tracks}
+            self.tracks = _sorted(self.tracks, keys, sorting)
             self.sort_by(None)
             self.edited.emit()
 
     def refresh(self, *tracks: Track, save: bool = True) -> None:
         """Tell the views that these tracks have changed. With none, any may have."""
-        if self._update_keys([each for each in tracks if each in self] if tracks else self.tracks):
+        changed = [each for each in tracks if each in self] if tracks else self.tracks
+        self.tally.update(changed)
+        if self._update_keys(changed):
             self._show()
-        elif self.shown:
-            self.dataChanged.emit(self.index(0), self.index(len(self.shown) - 1))
+        elif rows := self.rows_of(changed):
+            self.dataChanged.emit(self.index(rows[0]), self.index(rows[-1]))
         for track in tracks:
             self.track_changed.emit(track)
         if save:
             self.edited.emit()
+
+    def _take_in(self, new: list[Track]) -> None:
+        self._keys.update(zip(new, map(self._key, new), strict=True))
+        self.tally.update(new)
+        self._show()
+        self.edited.emit()
 
     def _key(self, track: Track) -> Any:
         if not self._matches(track):
@@ -122,13 +140,15 @@ class QueueModel(QAbstractListModel):
         return bool(changed)
 
     def _show(self) -> None:
-        keys = {each: key for each in self.tracks if (key := self._keys[each]) is not _HIDDEN}
+        keys = self._keys
+        shown = [each for each in self.tracks if keys[each] is not _HIDDEN]
         self.beginResetModel()
-        self.shown = _sorted(keys, self.sorting) if self.sorting else list(keys)
+        self.shown = _sorted(shown, keys, self.sorting) if self.sorting else shown
+        self._rows = dict(zip(self.shown, count()))
         self.endResetModel()
 
 
-def _sorted(keys: dict[Track, Any], sorting: Sorting) -> list[Track]:
-    filled = [track for track, key in keys.items() if key]
+def _sorted(tracks: list[Track], keys: dict[Track, Any], sorting: Sorting) -> list[Track]:
+    filled = [track for track in tracks if keys[track]]
     filled.sort(key=keys.__getitem__, reverse=sorting.descending)
-    return filled + [track for track, key in keys.items() if not key]
+    return filled + [track for track in tracks if not keys[track]]

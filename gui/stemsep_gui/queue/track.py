@@ -47,23 +47,25 @@ class DeckState:
             raise ValueError(f"{self} holds a time or a gain that none can have")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Track:
+    """Rows share the defaults that are frozen, which keeps garbage collections short."""
+
     source: Path
     subfolder: tuple[str, ...] = ()  # the output mirrors it
-    about: About = field(default_factory=About)
+    about: About = About()
     state: State = State.WAITING
     kind: str | None = None  # what to write, if not what the settings say
     folder: Path | None = None  # where to, likewise
     settings: dict[str, Any] | None = None  # from `Preferences.pinned`, if later ones do not apply
-    known_tags: Tags = field(default_factory=Tags)  # from the DJ's library
+    known_tags: Tags = Tags()  # from the DJ's library
     problem: Problem | None = None
     warnings: list[str] = field(default_factory=list)
 
-    marks: Marks = field(default_factory=Marks)  # the DJ's grid and cues, from a library or tags
+    marks: Marks = Marks()  # the DJ's grid and cues, from a library or tags
     found: Analysis | None = None  # None until the stems have been analysed
     corrected_grid: Grid | None = None  # on the deck
-    deck: DeckState = field(default_factory=DeckState)
+    deck: DeckState = DeckState()
 
     entry: str | None = None  # its name in the stem store, which may have let it go since
     stem_file: Path | None = None
@@ -118,7 +120,7 @@ class Track:
     @property
     def unseparated(self) -> float:
         """The seconds of audio that the network has yet to see."""
-        now = self.progress if self.state == State.WORKING else None
-        if now and now.stage in ("separate", "write"):
+        now = self.progress
+        if now and self.state == State.WORKING and now.stage in ("separate", "write"):
             return now.total - now.done if now.stage == "separate" else 0
         return self.about.seconds or 0

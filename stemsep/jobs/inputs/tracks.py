@@ -40,7 +40,7 @@ class Track:
     subfolder: tuple[str, ...] = ()  # below the folder that was given; the output mirrors it
     problem: str | None = None  # why this input, a folder or a playlist, gave no tracks
     named: bool = False  # given by itself, not found in a folder or a playlist
-    known_tags: Tags = field(default_factory=Tags)  # from a DJ's collection
+    known_tags: Tags = Tags()  # from a DJ's collection
     analyze: bool = False  # find its grid and key on the way, which that collection lacks
 
 

@@ -71,13 +71,13 @@ class QueueView(QTableView):
         return [self._model.shown[row] for row in self._selected_rows()]
 
     def select(self, tracks: Collection[Track], current: Track | None = None) -> None:
-        chosen, shown, selection = set(tracks), self._model.shown, QItemSelection()
-        for is_chosen, run in groupby(range(len(shown)), lambda row: shown[row] in chosen):
-            if is_chosen:
-                rows = list(run)
-                selection.select(self._model.index(rows[0]), self._model.index(rows[-1]))
+        model, selection = self._model, QItemSelection()
+        numbered = enumerate(model.rows_of(set(tracks)))
+        for _, neighbours in groupby(numbered, lambda pair: pair[1] - pair[0]):
+            rows = [row for _, row in neighbours]
+            selection.select(model.index(rows[0]), model.index(rows[-1]))
         flags = QItemSelectionModel.SelectionFlag
-        index = self._model.index(shown.index(current)) if current in shown else QModelIndex()
+        index = next(map(model.index, model.rows_of([current])), QModelIndex())
         self._selection.setCurrentIndex(index, flags.NoUpdate)
         self._selection.select(selection, flags.ClearAndSelect)
         self.selection_changed.emit()

@@ -130,8 +130,8 @@ class Runner(QObject):
             return None
         has_turn = scheduler.has_room()
         for track in self._model.tracks:
-            eligible = track.state == State.WAITING and track not in self._tasks
-            if eligible and (has_turn or (track.entry and track.output)):
+            may_go = has_turn or (track.entry and track.output)
+            if may_go and track.state == State.WAITING and track not in self._tasks:
                 return track
         return None
 

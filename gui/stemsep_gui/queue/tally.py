@@ -1,0 +1,43 @@
+"""How many rows are in each state, and how much audio is left to separate."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from stemsep_gui.queue.track import State, Track
+
+MISSING = "missing"  # counted in place of DONE
+
+
+class Tally:
+    """Kept up as rows change, since going through a library anew would hold up the window."""
+
+    def __init__(self) -> None:
+        self._states: dict[Track, str] = {}
+        self._pending: dict[Track, float] = {}  # each one's unseparated seconds
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(self._states.values())
+
+    @property
+    def has_pending(self) -> bool:
+        """Whether any row is waiting or in progress."""
+        return bool(self._pending)
+
+    @property
+    def unseparated(self) -> float:
+        return sum(self._pending.values())
+
+    def update(self, tracks: Iterable[Track]) -> None:
+        pending = State.WAITING, State.WORKING
+        for track in tracks:
+            is_missing = track.missing and track.state == State.DONE
+            self._states[track] = MISSING if is_missing else track.state
+            if track.state in pending:
+                self._pending[track] = track.unseparated
+            else:
+                self._pending.pop(track, None)
+
+    def remove(self, track: Track) -> None:
+        del self._states[track]
+        self._pending.pop(track, None)
