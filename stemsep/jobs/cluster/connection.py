@@ -41,6 +41,7 @@ class Connection:
         self.refused: dict[str, str] = {}  # the reason, by address
         self._versions: dict[str, distributed.Future] = {}
         self._checked: set[str] = set()
+        self._folders: dict[str, str] = {}  # a worker makes a new one each time that it starts
         self._heartbeats: dict[str, tuple[float, float]] = {}  # the last, and when it came
         self._lock, self._looked = Lock(), 0.0
         # Dask would print each retry and lost worker, with a traceback.
@@ -78,6 +79,9 @@ class Connection:
             self._looked = now = time.monotonic()
             self.names = {address: str(each["name"]) for address, each in workers.items()}
             for address, each in workers.items():
+                if self._folders.get(address) != each["local_directory"]:
+                    self._folders[address] = each["local_directory"]
+                    self._forget_verdict(address)
                 if self._heartbeats.get(address, (None,))[0] != each["last_seen"]:
                     self._heartbeats[address] = each["last_seen"], now
             self.stalled = frozenset(
@@ -121,6 +125,12 @@ class Connection:
             self.refused[address] = reason
             self._notify(f"The worker {self.names.get(address, address)} is not used: {reason}.")
         self.usable -= {address}
+
+    def _forget_verdict(self, address: str) -> None:
+        """A worker with a fixed port comes back at the same address, perhaps mended or updated."""
+        self._checked.discard(address)
+        self._versions.pop(address, None)
+        self.refused.pop(address, None)
 
     def _is_usable(self, address: str) -> bool:
         """The question needs nothing of stemsep's, so any version of it, or none, can answer."""

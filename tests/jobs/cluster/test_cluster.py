@@ -2,7 +2,7 @@ import json
 import signal
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from threading import Event
@@ -117,6 +117,28 @@ def test_a_worker_with_other_weights_or_another_version_is_refused_by_name(clust
     outcome = stemsep("a.wav", "--cluster", cluster.address)
     assert f"for {name}, it has stemsep {version('stemsep')}, and this is 9.9" in outcome.err
     assert (outcome.status, contents("separated")) == (1, {})
+
+
+def test_a_worker_that_is_restarted_on_its_port_is_judged_anew(tmp_path):
+    (old := tmp_path / "old" / "stemsep-0.0.1.dist-info").mkdir(parents=True)
+    (old / "METADATA").write_text("Name: stemsep\nVersion: 0.0.1\n")
+    flags = "--no-nanny", "--worker-port", str(free_port())
+    with (
+        closing(LoopbackCluster(tmp_path / "cluster")) as cluster,
+        closing(connection.Connection(cluster.address, print, print)) as link,
+    ):
+
+        def verdict(name, **environment):
+            cluster.add_worker(name, *flags, **environment)
+            until(lambda: link.look() or name in link.names.values())
+            until(lambda: link.look() or link.usable or link.refused)
+            cluster.kill(name)
+            return list(link.refused.values())
+
+        refusal = f"it has stemsep 0.0.1, and this is {version('stemsep')}"
+        assert verdict("first") == []
+        assert verdict("downgraded", PYTHONPATH=str(old.parent)) == [refusal]
+        assert verdict("updated") == []
 
 
 def test_a_large_file_is_done_here(cluster, monkeypatch):
