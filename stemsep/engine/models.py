@@ -15,7 +15,7 @@ from stemsep.progress import Watcher
 from stemsep.settings.options import Residual
 from stemsep.system import cache_users
 from stemsep.system.child_process import run_in_child
-from stemsep.system.paths import cache_dir
+from stemsep.system.paths import cache_dir, expand_home
 from stemsep_models import CatalogEntry, Model, ModelError, load_model, model_entries
 
 
@@ -25,7 +25,7 @@ class Models:
     def __init__(self, repo: Path | None) -> None:
         folder = repo or os.environ.get("STEMSEP_MODEL_DIR")
         # Unlike Path's, this leaves alone a ~name that is no user's.
-        self.repo = Path(os.path.expanduser(folder)) if folder else None  # noqa: PTH111
+        self.repo = expand_home(folder) if folder else None
         self._loaded: dict[str, Model] = {}
         self._lock = Lock()
 

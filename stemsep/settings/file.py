@@ -17,7 +17,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 from stemsep.errors import BadInput, StemsepError, UsageError
 from stemsep.settings.options import PRESETS, Output, Preset, Runtime, Separation
-from stemsep.system.paths import config_dir
+from stemsep.system.paths import config_dir, expand_home
 from stemsep.system.text import read_text
 
 VERSION = 1
@@ -197,8 +197,8 @@ def _as(kind: Any, key: str, value: object) -> object:
     if kind is Path:
         if not text:
             raise UsageError(f"{key} is empty; name a folder, or remove the line.")
-        # A shell leaves the ~ in --out=~/Stems. Path.expanduser would raise for "~stems".
-        return Path(os.path.expanduser(value if isinstance(value, Path) else text))  # noqa: PTH111
+        # A shell leaves the ~ in --out=~/Stems.
+        return expand_home(value if isinstance(value, Path) else text)
     try:
         return kind(text.removesuffix(".0") if kind is int else text)
     except ValueError:

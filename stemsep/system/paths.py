@@ -1,4 +1,4 @@
-"""The folders in which stemsep keeps its own files."""
+"""The folders in which stemsep keeps its own files, and the user's home."""
 
 import os
 from pathlib import Path
@@ -21,6 +21,10 @@ def config_dir() -> Path:
     return _folder("STEMSEP_CONFIG_DIR", platformdirs.user_config_path("stemsep", appauthor=False))
 
 
+def expand_home(path: str | Path) -> Path:
+    """Unlike Path.expanduser, it takes a ~name that is no user's for a name, instead of raising."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def _folder(variable: str, default: Path) -> Path:
-    # Unlike Path's, this leaves alone a ~name that is no user's.
-    return Path(os.path.expanduser(os.environ.get(variable) or default)).absolute()  # noqa: PTH111
+    return expand_home(os.environ.get(variable) or default).absolute()

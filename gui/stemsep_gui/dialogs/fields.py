@@ -1,12 +1,12 @@
 """The controls of a form."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from PyQt6.QtCore import QSignalBlocker, Qt
 from PyQt6.QtWidgets import QComboBox, QFileDialog, QGridLayout, QLineEdit, QWidget
 
+from stemsep.system.paths import expand_home
 from stemsep_gui.dialogs.common import caption
 from stemsep_gui.look.controls import Button, Label, row
 from stemsep_gui.look.theme import Ink
@@ -53,9 +53,8 @@ class FolderField(QWidget):
 
     @property
     def value(self) -> Path | None:
-        """Unlike Path.expanduser, this takes "~stems" for a name instead of raising."""
         text = self.line.text().strip().strip('"')
-        return Path.home() / os.path.expanduser(text) if text else None  # noqa: PTH111
+        return Path.home() / expand_home(text) if text else None
 
     def _browse(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Choose a folder", self.line.text()):

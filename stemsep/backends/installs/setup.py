@@ -27,6 +27,7 @@ from stemsep.backends.installs.plan import OWN_VERSION, Plan
 from stemsep.backends.installs.registry import RuntimeInstall
 from stemsep.backends.remedies import NO_DISK
 from stemsep.errors import StemsepError, UsageError
+from stemsep.system.paths import expand_home
 
 ANY = "python"  # the name of a plan for an interpreter that may hold any runtime
 PLANNERS = {"AMD": amd.plan_for, "NVIDIA": cuda.plan_for}
@@ -132,7 +133,7 @@ def _located(wheel: str) -> str:
     """A URL or a requirement stays as it is, and a file gets its full path."""
     if "://" in wheel or not (wheel.lower().endswith(".whl") or "/" in wheel):
         return wheel
-    path = Path(os.path.expanduser(wheel)).absolute()  # noqa: PTH111
+    path = expand_home(wheel).absolute()
     if not path.is_file():
         raise UsageError(f"{path} does not exist.")
     return str(path)
