@@ -25,6 +25,7 @@ from tests.support import audio_files
 from tests.support.cluster import LoopbackCluster
 
 FOUR_MINUTES = {"mp3": 9_600_000, "stem": 48_000_000, "wav": 42_336_000}  # bytes of one file
+NO_PROFILER = {"DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False"}  # as the manual advises
 
 
 def dask_setup(worker) -> None:
@@ -129,9 +130,9 @@ def feed(work: Path, tracks: int) -> None:
             print(f"--format {format}: {fed:.1f}/s")
 
 
-def memory(work: Path, tracks: int) -> None:
+def memory(work: Path, tracks: int, profiler: bool) -> None:
     library = make_library(use_tiny_models(work, 4410), work / "music", tracks)
-    with closing(LoopbackCluster(work)) as cluster:
+    with closing(LoopbackCluster(work, environment={} if profiler else NO_PROFILER)) as cluster:
         add_workers(cluster, range(2), "network")
         with separate(library, "--cluster", cluster.address) as process:
             processes = {"client": process, **cluster.processes}
@@ -153,6 +154,7 @@ def main() -> None:
     parser.add_argument("--tracks", type=int, help="for scaling, of each worker")
     parser.add_argument("--workers", type=int, default=4, help="for scaling")
     parser.add_argument("--cores", type=int, default=4, help="for scaling, of each worker")
+    parser.add_argument("--profiler", action="store_true", help="for memory: leave Dask's on")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
@@ -161,7 +163,7 @@ def main() -> None:
         if arguments.what == "feed":
             feed(work, arguments.tracks or 60)
         elif arguments.what == "memory":
-            memory(work, arguments.tracks or 2000)
+            memory(work, arguments.tracks or 2000, arguments.profiler)
         elif arguments.song:
             scaling(work, arguments.song, arguments.tracks or 6, arguments.workers, arguments.cores)
         else:

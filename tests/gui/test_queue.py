@@ -47,6 +47,8 @@ def test_a_bad_file_fails_alone_with_its_cause_and_can_be_retried(start, song):
         "a, Failed, It is a text file, not audio.",
         "b, 0:01, Ready, Stem file",
     ]
+    user.window.status.refresh()
+    assert user.window.status.summary.text() == "2 tracks  ·  1 ready  ·  1 failed"
     assert user.tracks[1].stem_file.parts[-2:] == ("House", "b.stem.mp4")
     assert user.deck.placeholder.text.text() == f"{bad} is a text file, not audio."
 
