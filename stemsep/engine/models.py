@@ -24,7 +24,6 @@ class Models:
 
     def __init__(self, repo: Path | None) -> None:
         folder = repo or os.environ.get("STEMSEP_MODEL_DIR")
-        # Unlike Path's, this leaves alone a ~name that is no user's.
         self.repo = expand_home(folder) if folder else None
         self._loaded: dict[str, Model] = {}
         self._lock = Lock()
