@@ -90,6 +90,11 @@ class ExistingFiles:
             record = next((each for each in self._records[stem] if each.file.audio == audio), None)
         return record
 
+    def all_recognised(self) -> dict[str, Record] | None:
+        """The records, if every file is ours and intact, whatever it was made from or with."""
+        found = {stem: record for stem in self.job.names if (record := self.recognised(stem))}
+        return found if len(found) == len(self.job.names) else None
+
     def finished(self, *, read: bool) -> dict[str, Record] | None:
         """The records, if nothing is left to do. Without `read`, only stamps can show that."""
         if not all(self._stamps.values()):

@@ -37,8 +37,7 @@ def _spared(job: Job, records: Records, cancel: Event, kept: list[str]) -> Step:
         if finished := existing.finished(read=True):
             records.add(existing.refreshed(finished))
             return existing.skipped(finished)
-        found = {stem: record for stem in job.names if (record := existing.recognised(stem))}
-        if len(found) == len(job.names):
+        if found := existing.all_recognised():
             kept.append(job.source.name)
             return existing.skipped(found)
     return replace(job, keep_finished=True)

@@ -89,5 +89,5 @@ class Attempt:
 def _finished_files(job: Job, watcher: Watcher) -> Result | None:
     with open_records() as records:
         existing = ExistingFiles(job, records, watcher.cancel)
-        found = {stem: record for stem in job.names if (record := existing.recognised(stem))}
-    return existing.skipped(found) if len(found) == len(job.names) else None
+        found = existing.all_recognised()
+    return existing.skipped(found) if found else None
