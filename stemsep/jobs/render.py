@@ -1,10 +1,9 @@
 """From a source to finished files. It knows no names, records or folders, so it runs anywhere."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
-from stemsep.audio.tags import Tags, read_tags
+from stemsep.audio.tags import Tags, overlaid, read_tags
 from stemsep.engine.engine import Engine
 from stemsep.jobs.job import Rendered, RenderTask
 from stemsep.jobs.outputs.formats import exporter_for
@@ -46,5 +45,4 @@ def render(
 def _source_tags(task: RenderTask) -> tuple[Tags, list[str]]:
     """The source's own tags over those of the DJ's library, and a warning for each that is lost."""
     lost: list[str] = []
-    own = vars(read_tags(task.source, warn=lost.append))
-    return replace(task.known_tags, **{name: value for name, value in own.items() if value}), lost
+    return overlaid(task.known_tags, read_tags(task.source, warn=lost.append)), lost

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from stemsep.audio.tags.fields import Cover, Tags
 
-__all__ = ["Cover", "Tags", "read_tags", "write_tags"]
+__all__ = ["Cover", "Tags", "overlaid", "read_tags", "write_tags"]
 _log = logging.getLogger(__name__)
 
 
@@ -18,6 +19,11 @@ def read_tags(path: Path, *, cover: bool = True, warn: Callable[[str], None] = _
         warn(f"{path} has {what}.")
 
     return values.to_tags(readers.blocks(path, lose), lose, cover=cover)
+
+
+def overlaid(base: Tags, top: Tags) -> Tags:
+    """`base`, with each tag that `top` has in place of its own."""
+    return replace(base, **{name: value for name, value in vars(top).items() if value})
 
 
 def write_tags(path: Path, tags: Tags) -> None:

@@ -11,7 +11,7 @@ from stemsep.audio.decode.source import open_source
 from stemsep.audio.stem_file.inspection import inspect_stem_file
 from stemsep.audio.stem_file.metadata import StemLabel
 from stemsep.audio.stem_file.reader import is_stem_file
-from stemsep.audio.tags import Tags, read_tags
+from stemsep.audio.tags import Tags, overlaid, read_tags
 from stemsep.dj.library import ExportedTrack
 from stemsep.dj.locations import Location
 from stemsep.dj.marks import Grid, Marks
@@ -80,7 +80,7 @@ class Describer:
         """The library's, and the file's own where it has none."""
         known = self.conversion.library.track(file.key).tags
         own = read_tags(file.path, cover=False) if file.path else Tags()
-        tags = replace(own, **{name: value for name, value in vars(known).items() if value})
+        tags = overlaid(own, known)
         if file.part and known.title:
             return replace(tags, title=f"{known.title} ({file.part})")
         return tags

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from stemsep.audio.encode.files import Encoding, write_audio
-from stemsep.audio.tags import Tags, read_tags, write_tags
+from stemsep.audio.tags import Tags, overlaid, read_tags, write_tags
 from stemsep.errors import StemsepError
 from stemsep.jobs.listening.bars import Bars, Span, beats_in_words
 from stemsep.jobs.listening.stems import Stems
@@ -125,5 +125,4 @@ def _tags(mixdown: Mixdown) -> Tags:
     given = replace(
         mixdown.tags, title=f"{mixdown.tags.title} ({mixdown.contents})", bpm=mixdown.bpm
     )
-    known = {name: value for name, value in vars(given).items() if value}
-    return replace(read_tags(source, warn=notices.warning) if source else Tags(), **known)
+    return overlaid(read_tags(source, warn=notices.warning) if source else Tags(), given)
