@@ -1,6 +1,6 @@
 """The BPM and key columns: the DJ's own values first, and else those found in the stems."""
 
-from dataclasses import astuple
+from dataclasses import fields
 
 import pytest
 import soundfile
@@ -71,7 +71,9 @@ def test_all_that_a_row_knows_comes_back(tmp_path):
         files_quality="Best",
     )
     write_queue([track], [])
-    assert astuple(read_queue().tracks[0]) == astuple(track)
+    back = read_queue().tracks[0]
+    for field in fields(Track):
+        assert getattr(back, field.name) == getattr(track, field.name), field.name
     assert queue_path().read_text().startswith('{"version": 1')
 
 
