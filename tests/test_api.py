@@ -10,6 +10,7 @@ import pytest
 import soundfile
 
 import stemsep
+from stemsep.jobs.render import render
 from stemsep.system.paths import cache_dir
 from tests.support.command import stemsep as command
 from tests.support.signals import match_db, music
@@ -143,9 +144,19 @@ def test_a_file_gives_arrays_at_its_own_rate_and_leaves_nothing(separator, tmp_p
     assert list(contents(tmp_path)) == ["a.wav"] and not any(cache_dir().rglob("*.f32"))
 
 
-def test_leaving_the_loop_over_files_stops_the_rest(separator, pass_through, tmp_path):
+def test_leaving_the_loop_over_files_stops_the_rest(separator, pass_through, tmp_path, monkeypatch):
     paths, seen = [track(tmp_path / f"m/{number}.wav", number) for number in range(12)], set()
     out = tmp_path / "out"
+
+    def held(task, files, engine, watcher):
+        """Or the other slots could get through every track while the first is being written."""
+        rendered = render(task, files, engine, watcher)
+        if task.source != paths[0]:
+            watcher.cancel.wait(10)
+        return rendered
+
+    monkeypatch.setattr("stemsep.jobs.renderers.render", held)
+    monkeypatch.setattr("stemsep.jobs.renderers.MAX_TRACKS", 3)  # on any machine
     for result in separator.separate_files(
         [tmp_path / "m"], out, progress=lambda p, _: seen.add(p)
     ):
