@@ -91,7 +91,7 @@ def _record(track: Track) -> dict[str, Any]:
         "state": State.WAITING if track.state == State.WORKING else track.state,
         "kind": track.kind,
         "folder": track.folder,
-        "known_tags": {name: value for name, value in vars(track.known_tags).items() if value},
+        "known_tags": track.known_tags.present(),
         "problem": vars(problem) if (problem := track.problem) else None,
         "warnings": track.warnings,
         "entry": track.entry,

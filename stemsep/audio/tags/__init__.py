@@ -23,7 +23,7 @@ def read_tags(path: Path, *, cover: bool = True, warn: Callable[[str], None] = _
 
 def overlaid(base: Tags, top: Tags) -> Tags:
     """`base`, with each tag that `top` has in place of its own."""
-    return replace(base, **{name: value for name, value in vars(top).items() if value})
+    return replace(base, **top.present())
 
 
 def write_tags(path: Path, tags: Tags) -> None:

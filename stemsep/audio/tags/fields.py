@@ -4,7 +4,7 @@ Not mediafile, which has no rating, remixer, fraction of a tempo, RIFF INFO or R
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 FREEFORM = "----:com.apple.iTunes:"
 
@@ -36,6 +36,10 @@ class Tags:
     track_total: int | None = None
     cover: Cover | None = None
     rating: int | None = None  # 1 to 5 stars
+
+    def present(self) -> dict[str, Any]:
+        """The tags that have a value, by name."""
+        return {name: value for name, value in vars(self).items() if value}
 
 
 class Names(NamedTuple):

@@ -136,7 +136,7 @@ def _tracks(found: "Inspection") -> list[dict[str, object]]:
 
 
 def _tags(found: "Inspection") -> dict[str, object]:
-    tags = {name: value for name, value in vars(found.tags).items() if value}
+    tags = found.tags.present()
     if cover := found.tags.cover:
         tags["cover"] = {"mime": cover.mime, "bytes": len(cover.data)}
     return tags
