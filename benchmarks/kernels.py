@@ -72,7 +72,7 @@ def compare(model: str, options: argparse.Namespace) -> None:
 
 def profile(model: str, precision: str) -> None:
     network = Models(None).load(model, Monitor()).networks[0]
-    graph = network.graph(Variant("webgpu", precision))
+    graph = network.graph(Variant("kernels", precision))
     gpu = Gpu(best_adapter(accept_software=True), ["timestamp-query"])
     program = gpu.load(graph.file())
     stems = np.empty(graph.output_shapes["stems"], np.float32)

@@ -12,8 +12,7 @@ from stemsep_models.cutting import Cutting, TrackToCut
 from stemsep_models.cutting import Samples as Samples
 
 Shapes = Mapping[str, tuple[int, ...]]
-WEBGPU_VERSION = 3  # raise it when only `webgpu` graphs change, which spares compiled programs
-CUDA_VERSION = 2  # likewise for `cuda` graphs
+KERNELS_VERSION = 1  # raise it when only `kernels` graphs change, which spares compiled programs
 
 
 class Fix(Enum):
@@ -46,7 +45,7 @@ class Variant:
     to the host, and its `whole` graph goes from samples to samples, as every other target's does.
     """
 
-    target: Literal["portable", "cuda", "webgpu", "cpu"] = "portable"
+    target: Literal["portable", "kernels", "cpu"] = "portable"
     precision: Literal["fp32", "mixed", "bf16", "int8"] = "fp32"
     graph: Literal["bare", "whole"] = "bare"
 
@@ -57,11 +56,7 @@ class Variant:
     @property
     def name(self) -> str:
         """Tells the files of two variants apart."""
-        kinds = {
-            "portable": f"portable-{self.graph}",
-            "cuda": f"cuda{CUDA_VERSION}",
-            "webgpu": f"webgpu{WEBGPU_VERSION}",
-        }
+        kinds = {"portable": f"portable-{self.graph}", "kernels": f"kernels{KERNELS_VERSION}"}
         return f"{kinds.get(self.target, self.target)}-{self.precision}"
 
 

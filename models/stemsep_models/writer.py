@@ -110,14 +110,16 @@ class GraphWriter:
     def moments(self, x: str, *axes: int) -> tuple[str, str]:
         """The mean, and one over the deviation."""
         x = self.to_float(x)
-        if self.variant.target == "webgpu":
-            return self._moments_of(self._norm_from(x, min(axes)))
+        if self.variant.target == "kernels":
+            norm = self._norm_from(x, min(axes))
+            self._graph.node[-1].output.extend([f"{norm}_mean", f"{norm}_inverse"])
+            return f"{norm}_mean", f"{norm}_inverse"
         mean = self.mean(x, *axes)
         return mean, self._inverse_deviation(self.op("Sub", x, mean), axes)
 
     def standardize(self, x: str, *axes: int) -> str:
         x = self.to_float(x)
-        if self.variant.target == "webgpu":
+        if self.variant.target == "kernels":
             return self._norm_from(x, min(axes))
         centred = self.op("Sub", x, self.mean(x, *axes))
         return self.op("Mul", centred, self._inverse_deviation(centred, axes))
@@ -126,54 +128,14 @@ class GraphWriter:
         variance = self.mean(self.op("Mul", centred, centred), *axes)
         return self.op("Reciprocal", self.op("Sqrt", self.op("Add", variance, EPSILON)))
 
-    def layer_moments(self, x: str, size: int) -> tuple[str, str]:
-        """`moments` over the last axis, from one kernel."""
-        return self._moments_of(self.layer_norm(x, np.ones(size)))
-
-    def whole_norm(
-        self, x: str, count: int, scale: Tensor, bias: Tensor, gelu: bool = False
-    ) -> str:
-        """A norm over all `count` values of [1, token, channel], perhaps with a GELU, for CUDA.
-
-        Its kernel gives a row a single block of threads, so it measures parts. Two values for each
-        part, a deviation to either side of its mean, have the mean and variance of the whole.
-        """
-        parts, size = factors(count)
-        mean, inverse = self.layer_moments(self.reshape(x, parts, size), size)
-        pairs = self.reshape(self.op("Add", self.op("Div", np.array([1, -1]), inverse), mean), -1)
-        # The parts' deviations have EPSILON in them.
-        norm = self.op("LayerNormalization", pairs, np.ones(2 * parts), epsilon=1e-20)
-        mean, inverse = self._moments_of(norm)
-        factor = self.op("Mul", inverse, scale)
-        shift = self.op("Sub", bias, self.op("Mul", mean, factor))
-        if x in self._half:
-            factor, shift = self.to_product(factor), self.to_product(shift)
-        x = self.op("Mul", x, factor)
-        return self.bias_gelu(x, shift) if gelu else self.op("Add", x, shift)
-
     def _norm_from(self, x: str, axis: int) -> str:
         """Over this axis and all after it. Our own kernels sum a long row in parts."""
         return self.op("LayerNormalization", x, 1.0, axis=axis, epsilon=EPSILON)
 
-    def _moments_of(self, norm: str) -> tuple[str, str]:
-        """Further outputs of the node that was written last."""
-        self._graph.node[-1].output.extend([f"{norm}_mean", f"{norm}_inverse"])
-        return f"{norm}_mean", f"{norm}_inverse"
-
     def layer_norm(self, x: str, *scale_and_bias: Tensor) -> str:
-        """Over the last axis. CUDA's kernel takes fp16, and keeps its own statistics in fp32."""
-        x = x if self.variant.target == "cuda" else self.to_float(x)
+        """Over the last axis."""
+        x = self.to_float(x)
         return self.op("LayerNormalization", x, *scale_and_bias, axis=-1, epsilon=EPSILON)
-
-    def bias_gelu(self, x: str, bias: Tensor | str) -> str:
-        if self.variant.target == "cuda":
-            return self.op("BiasGelu", x, bias, domain=MICROSOFT)
-        return self.op("Gelu", self.op("Add", x, bias))
-
-    def linear_gelu(self, x: str, weight: Tensor, bias: Tensor | None) -> str:
-        if bias is None or self.variant.precision == "int8":  # its kernel adds the bias itself
-            return self.op("Gelu", self.linear(x, weight, bias))
-        return self.bias_gelu(self.linear(x, weight), bias)
 
     def conv(self, x: str, weight: Tensor, bias: Tensor | None, **shape: Any) -> str:
         constants = [weight] if bias is None else [weight, bias]
@@ -188,7 +150,7 @@ class GraphWriter:
 
     def linears(self, x: str, *layers: tuple[Tensor, Tensor | None]) -> list[str]:
         """Layers of one size on one input. For our own kernels, one product fills a GPU better."""
-        if self.variant.target != "webgpu":
+        if self.variant.target != "kernels":
             return [self.linear(x, *layer) for layer in layers]
         size = len(layers[0][0])
         biases = [np.zeros(size) if bias is None else bias for _, bias in layers]

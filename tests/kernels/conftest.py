@@ -33,7 +33,7 @@ def graph_file(tmp_path):
 
     def save(write, shapes, output, precision="fp32"):
         g, inputs = (
-            GraphWriter(Variant("webgpu", precision), True),
+            GraphWriter(Variant("kernels", precision), True),
             dict(zip("abc", shapes, strict=False)),
         )
         model = g.finish(inputs, {"y": output}, [g.to_float(write(g, *inputs))])

@@ -36,7 +36,7 @@ def test_the_command_separates_through_the_kernels_and_says_so(gpu, tmp_path, mo
 def test_roformers_go_through_the_same_planner(gpu, tmp_path, settings, precision, least):
     repo = write_roformer(tmp_path / "repo", "own", changed(settings, **SHORT))
     (network,) = load_model("own", tmp_path, repo).networks
-    graph = network.graph(Variant("webgpu", precision))
+    graph = network.graph(Variant("kernels", precision))
     stems = np.empty(graph.output_shapes["stems"], np.float32)
     wave = np.ascontiguousarray(music(network.segment_length), np.float32)
     gpu.load(graph.file())({"wave": wave}, {"stems": stems})

@@ -12,7 +12,7 @@ from stemsep_models.writer import MICROSOFT
 @pytest.fixture(scope="module")
 def path(tiny_repo, tmp_path_factory):
     (network,) = load_model("htdemucs_6s", tmp_path_factory.mktemp("graphs"), tiny_repo).networks
-    return network.graph(Variant("webgpu")).file()
+    return network.graph(Variant("kernels")).file()
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,8 @@ def test_the_weights_keep_one_file_open(path):
 
 def test_a_transformer_block_is_three_kernels(graph_file):
     def write(g, x):
-        hidden = g.linear_gelu(g.layer_norm(x, np.ones(128)), np.ones((512, 128)), np.ones(512))
+        hidden = g.linear(g.layer_norm(x, np.ones(128)), np.ones((512, 128)), np.ones(512))
+        hidden = g.op("Gelu", hidden)
         return g.op("Add", x, g.linear(hidden, np.ones((128, 512)), np.ones(128)))
 
     kernels = plan_graph(graph_file(write, [(1, 9, 128)], (1, 9, 128)), Limits()).kernels

@@ -42,7 +42,7 @@ def test_a_product_of_any_shape_takes_its_epilogue(check, batch, rows, depth, co
     x, rest = noise(batch, rows, depth), noise(batch, rows, columns)
     weight, bias = noise(columns, depth), noise(columns)
     plan = check(
-        lambda g, x, rest: g.op("Add", g.linear_gelu(x, weight, bias), rest),
+        lambda g, x, rest: g.op("Add", g.op("Gelu", g.linear(x, weight, bias)), rest),
         [x, rest],
         gelu(x @ weight.T + bias) + rest,
     )

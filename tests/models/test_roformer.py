@@ -47,10 +47,9 @@ def test_every_variant_computes_the_same_stems(repo, tmp_path, name):
     expected = run_graph(network, Variant("cpu"))
     for variant, least in [
         (Variant("portable"), 90),
-        (Variant("webgpu"), 90),
-        (Variant("cuda"), 90),
+        (Variant("kernels"), 90),
         (Variant("portable", "mixed"), 45),
-        (Variant("cuda", "mixed"), 45),
+        (Variant("kernels", "mixed"), 45),
         (Variant("cpu", "int8"), 20),
     ]:
         assert match_db(expected, run_graph(network, variant)) > least, variant

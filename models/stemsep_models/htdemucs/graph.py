@@ -5,7 +5,7 @@ from functools import partial
 import onnx
 
 from stemsep_models.htdemucs.bf16 import Bf16Convolutions, Bf16Transformer
-from stemsep_models.htdemucs.channels_last import ChannelsLast, Gathering
+from stemsep_models.htdemucs.channels_last import ChannelsLast
 from stemsep_models.htdemucs.config import Config
 from stemsep_models.htdemucs.convolutions import Branch
 from stemsep_models.htdemucs.layouts import ROW, TIME, ChannelsFirst, Layout
@@ -18,8 +18,7 @@ from stemsep_models.writer import GraphWriter
 
 LAYOUTS: dict[str, type[Layout]] = {
     "portable": ChannelsFirst,
-    "cuda": Gathering,
-    "webgpu": ChannelsLast,
+    "kernels": ChannelsLast,
     "cpu": Winograd,
 }
 
@@ -63,5 +62,4 @@ def _network(
         spec = spec_branch.decode(spec, spec_skip, level)
         wave = wave_branch.decode(wave, wave_skip, level)
     spec = layout.to_channels(spec, 1, -1, *spec_branch.size(0))
-    spec = spec if g.variant.target == "cuda" else g.to_float(spec)
-    return spec, g.to_float(layout.to_channels(wave, 1, -1, config.length))
+    return g.to_float(spec), g.to_float(layout.to_channels(wave, 1, -1, config.length))

@@ -27,12 +27,6 @@ class Window:
     strides: Pair = (1, 1)
     dilations: Pair = (1, 1)
 
-    def sources(self, axis: int) -> Tensor:
-        """For each output and each tap, the place that it reads along one axis."""
-        taps = np.arange(self.kernel[axis]) * self.dilations[axis]
-        stop = self.size[axis] + self.after[axis] - taps[-1]
-        return np.arange(-self.before[axis], stop, self.strides[axis])[:, None] + taps
-
 
 class Layout(ABC):
     def __init__(self, g: GraphWriter) -> None:

@@ -39,9 +39,9 @@ class Transformer:
                 name = f"crosstransformer.layers{suffix}.{index}"
                 other = plain[1 - side] if index % 2 else None
                 x = self._layer(tokens[side], plain[side], other, name)
+                x = self.g.standardize(x, 2, 1)
                 is_folded = index == config.t_layers - 1 and config.bottom_channels
-                affine = None if is_folded else self._norm_out(suffix, index)
-                tokens[side] = self._whole_norm(x, positions[side].size, affine)
+                tokens[side] = x if is_folded else self._affine(x, *self._norm_out(suffix, index))
         return self._leave(tokens[0], ""), self._leave(tokens[1], "_t")
 
     @property
@@ -102,7 +102,7 @@ class Transformer:
         return self.g.linears(x, *layers) if layers[1:] else [self.g.linear(x, *layers[0])]
 
     def _feed_forward(self, x: str, widen: Layer, narrow: Layer) -> str:
-        return self.g.linear(self.g.linear_gelu(x, *widen), *narrow)
+        return self.g.linear(self.g.op("Gelu", self.g.linear(x, *widen)), *narrow)
 
     def _attend(self, query: str, key: str, value: str) -> str:
         g, heads = self.g, self.config.t_heads
@@ -120,12 +120,6 @@ class Transformer:
         shares = g.op("Softmax", g.from_product(scores), axis=-1)
         heard = g.op("MatMul", g.to_product(shares), by_head(value, 0, 2, 1, 3))
         return g.from_product(g.reshape(g.transpose(heard, 0, 2, 1, 3), 1, -1, self._dim))
-
-    def _whole_norm(self, x: str, count: int, affine: Layer | None) -> str:
-        if self.g.variant.target == "cuda":
-            return self.g.whole_norm(x, count, *affine or (np.ones(self._dim), np.zeros(self._dim)))
-        x = self.g.standardize(x, 2, 1)
-        return self._affine(x, *affine) if affine else x
 
     def _standardize(self, x: str) -> str:
         return self.g.layer_norm(x, np.ones(self._dim))

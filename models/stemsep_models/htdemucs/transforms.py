@@ -35,8 +35,7 @@ class Transforms:
         flat = g.constant(spectrogram.flat_spectrum(bins, config.frames, config.length)[None])
         offset = g.op("Add", g.op("Mul", spec_mean, flat), wave_mean)
         wave = g.op("Add", g.op("Mul", wave, wave_deviation), offset)
-        istft = self.istft_by_products if g.variant.target == "cuda" else self.istft
-        return g.op("Add", wave, istft(spec, spec_deviation))
+        return g.op("Add", wave, self.istft(spec, spec_deviation))
 
     def _normalize(self, x: str, count: int) -> tuple[str, str, str]:
         """The result holds the values in their order, but in another shape."""
@@ -81,26 +80,6 @@ class Transforms:
             x = g.reshape(g.transpose(reduce(partial(g.op, "Add"), parts), 0, 3, 2, 1), 1, 2, -1)
             stems.append(g.slice(x, 2, margin, margin + self.config.length))
         return g.op("Concat", *stems, axis=1)
-
-    def istft_by_products(self, spec: str, scale: str) -> str:
-        """`istft` in few kernels: all stems at once, and the overlap-add as a third product."""
-        g, frames, length = self.g, self.config.frames, self.config.length
-        (p, q), (_, margin) = self._factors, spectrogram.hop_and_margin(self.config.bins_at(0))
-        channels, hops = 2 * len(self.config.sources), frames + OVERLAP - 1
-        hops += -hops % 8
-        # Every bin but the first stands for its mirror image too. No sum outgrows fp16.
-        shares = np.where(np.arange(p * q // 2), 1.0, 0.5)[:, None]
-        coarse, fine = self._coarse() / 8, self._fine() * 16 / WINDOW_ENERGY
-        fine = fine.reshape(q, OVERLAP, -1, 2 * p).swapaxes(1, 2).reshape(q, p, 2 * p)
-        adding = np.vstack([np.eye(frames, hops, part) for part in range(OVERLAP)])
-
-        x = g.op("Mul", g.reshape(spec, 2 * channels, -1, frames), shares)
-        x = g.op("MatMul", coarse, g.reshape(x, channels, q, -1))
-        x = g.op("MatMul", fine, g.reshape(x, channels, q, 2 * p, frames))
-        x = g.op("MatMul", g.reshape(x, -1, OVERLAP * frames), adding)
-        x = g.transpose(g.reshape(x, channels, q, p // OVERLAP, hops), 0, 3, 2, 1)
-        x = g.slice(g.reshape(x, 1, channels, -1), 2, margin, margin + length)
-        return g.op("Mul", x, scale)
 
     @property
     def _factors(self) -> tuple[int, int]:

@@ -104,4 +104,4 @@ def _feed_forward(operators: Operators, weights: Weights, config: Config, name: 
     weight, bias = weights.layer(f"{name}.1")
     widen = operators.product(weight * weights[f"{name}.0.gamma"])
     narrow = operators.product(*weights.layer(f"{name}.4"))
-    return lambda x: g.op("Add", x, narrow(g.bias_gelu(widen(norm(x)), bias)))
+    return lambda x: g.op("Add", x, narrow(g.op("Gelu", g.op("Add", widen(norm(x)), bias))))

@@ -15,7 +15,7 @@ Step = Callable[[str], str]  # writes nodes; its constants are written once, how
 
 # Tokens that go through a layer together. Few stay in a CPU's cache. A GPU wants many, but
 # without fused attention the scores of all of a segment's 48,000 would take 1.2 GB.
-TOKENS_AT_ONCE = {"cpu": 3400, "cuda": 16_384, "webgpu": 49_152, "portable": 16_384}
+TOKENS_AT_ONCE = {"cpu": 3400, "kernels": 49_152, "portable": 16_384}
 KERNEL_BANDS = 10  # that share a product in our own kernels, where more would only add padding
 LEAST_NORM = 1e-12
 
@@ -31,8 +31,8 @@ class Operators:
         return self.g.variant.target == "portable"
 
     @cached_property
-    def _is_webgpu(self) -> bool:
-        return self.g.variant.target == "webgpu"
+    def _is_for_kernels(self) -> bool:
+        return self.g.variant.target == "kernels"
 
     def constant(self, value: Tensor) -> str:
         return self.g.constant(
@@ -75,7 +75,7 @@ class Operators:
         turn with plain slices.
         """
         pairs = np.arange(heads * size).reshape(heads, -1, 2)
-        return (pairs if self._is_webgpu else pairs.swapaxes(1, 2)).ravel()
+        return (pairs if self._is_for_kernels else pairs.swapaxes(1, 2)).ravel()
 
     def attention(self, angles: Tensor, heads: int) -> Callable[[str, str, str], str]:
         """Of [sequence, step, head and channel]. Each rotary pair turns by its angle."""
@@ -83,7 +83,7 @@ class Operators:
         cos, sin = np.cos(angles), np.sin(angles)
         if not self._is_portable:
             tables = g.integers(0), self.constant(cos), self.constant(sin)
-            pairing = {"interleaved": 1} if self._is_webgpu else {}
+            pairing = {"interleaved": 1} if self._is_for_kernels else {}
 
             def fused(query: str, key: str, value: str) -> str:
                 turned = [
@@ -125,7 +125,7 @@ class Operators:
 
     def bands_at_once(self, bands: int, frames: int) -> int:
         size = self.at_once(bands, frames)
-        return min(size, KERNEL_BANDS) if self._is_webgpu else size
+        return min(size, KERNEL_BANDS) if self._is_for_kernels else size
 
     def in_slices(
         self, x: str, shape: tuple[int, int, int], make: Callable[["Operators"], Step]

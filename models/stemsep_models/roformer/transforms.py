@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 
 import numpy as np
-from onnx import TensorProto
 
 from stemsep_models.roformer.config import Config
 from stemsep_models.weights import Tensor
@@ -29,15 +28,7 @@ class Transforms:
         x = g.op("Concat", x, np.zeros((1, 2, hop)), axis=2)
         x = g.reshape(g.slice(x, 2, 0, needed), 2, -1, hop)
         parts = (g.slice(x, 1, part, part + config.frames) for part in range(self._hops))
-        x = g.op("Concat", *parts, axis=2)
-        if g.variant.target != "cuda":
-            return g.op("MatMul", x, self._table)
-        # TF32 keeps ten bits, and its noise would drown the quiet bands, which the network scales
-        # up. So each factor is split into those ten bits and the rest.
-        coarse = g.op("Cast", g.op("Cast", x, to=TensorProto.FLOAT16), to=TensorProto.FLOAT)
-        table = self._table.astype(np.float16).astype(np.float64)
-        x = g.op("Concat", coarse, g.op("Sub", x, coarse), coarse, axis=2)
-        return g.op("MatMul", x, np.vstack([table, table, self._table - table]))
+        return g.op("MatMul", g.op("Concat", *parts, axis=2), self._table)
 
     def istft(self, spec: str) -> str:
         """Gives [1, channel, time]."""

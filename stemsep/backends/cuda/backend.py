@@ -70,11 +70,11 @@ class Cuda(Backend):
 
     def open(self, request: LoadRequest) -> Runner:
         if self.precision == "mixed":
-            return self.load(request, Variant("cuda", "mixed"))
+            return self.load(request, Variant("portable", "mixed", "whole"))
         if self.precision != "fp32":
             with suppress(Wrong):
-                return self.load(request, Variant("cuda", "mixed"))
-        return self.load(request, Variant("cuda", "fp32"))
+                return self.load(request, Variant("portable", "mixed", "whole"))
+        return self.load(request, Variant("portable", "fp32", "whole"))
 
     def load(
         self, request: LoadRequest, variant: Variant, settings: Settings | None = None

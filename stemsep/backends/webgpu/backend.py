@@ -33,7 +33,7 @@ class WebGpu(Backend):
         return hardware.may_have_gpu()
 
     def open(self, request: LoadRequest) -> Runner:
-        variant = Variant("webgpu", "mixed" if self.precision == "mixed" else "fp32")
+        variant = Variant("kernels", "mixed" if self.precision == "mixed" else "fp32")
         # A software adapter is far slower than the CPU back end, so only `-d webgpu` takes one.
         software = limits.allows_software_gpu() and not self.has_stand_in
         worker, device = _start(request.scope, software=software)
