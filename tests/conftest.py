@@ -73,7 +73,7 @@ def reference():
 @pytest.fixture
 def pass_through(monkeypatch):
     """In place of the network: every stem is an equal share of the mix. Counts the segments."""
-    monkeypatch.setattr("stemsep.formats.stem.writer.AAC_ENCODERS.size", 0)  # on any machine
+    monkeypatch.setattr("stemsep.system.child_pool.HELPERS.is_used", False)  # on any machine
     return fake_backend.register(monkeypatch)
 
 

@@ -61,8 +61,8 @@ class Cutting(ABC):
         """The segment's `span` of the track, padded and normalised to [2, length]."""
 
     @abstractmethod
-    def kept(self, segment: Segment, stem: Samples) -> Samples:
-        """One stem of the network's answer, from `start` to `stop`, at the track's level."""
+    def kept(self, segment: Segment, answer: Samples) -> Samples:
+        """The answer [..., length] from `start` to `stop`, put at the track's level in place."""
 
     @abstractmethod
     def window(self, is_first: bool) -> Samples:

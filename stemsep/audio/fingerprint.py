@@ -7,7 +7,9 @@ is of the encoded audio: what a decoder makes of it may differ between versions 
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from threading import Event
@@ -20,7 +22,7 @@ from stemsep.audio.containers import iff, mp4, mpeg, sniff
 from stemsep.audio.unreadable import Unreadable, explained
 from stemsep.errors import raise_if_cancelled
 
-_CHUNK = 1 << 17
+_FIRST_CHUNK, _CHUNK = 1 << 17, 1 << 20  # bytes; an opening seldom needs more than the first
 _SAMPLE = 1 << 12
 _OPENING_BYTES, _OPENING_PACKETS = 1 << 16, 200
 _COARSE_TICK = 2 * 10**9  # FAT and exFAT may keep times to only 2 s
@@ -75,6 +77,13 @@ def audio_digest(path: Path, cancel: Event | None = None, size: int | None = Non
             raise_if_cancelled(cancel)
             digest.update(piece)
     return digest.hexdigest()[:32]
+
+
+def audio_digests(paths: Mapping[str, Path], cancel: Event | None = None) -> dict[str, str]:
+    """The `audio_digest` of each of a track's files, read side by side."""
+    with ThreadPoolExecutor(thread_name_prefix="digest") as pool:
+        digests = pool.map(partial(audio_digest, cancel=cancel), paths.values())
+        return dict(zip(paths, digests, strict=True))
 
 
 def opening_digest(path: Path) -> str:
@@ -161,7 +170,7 @@ def _chunks(file: BinaryIO, tracks: list[list[tuple[int, int]]]) -> Iterator[byt
 
 
 def _span(file: BinaryIO, start: int, stop: int) -> Iterator[bytes]:
-    position = file.seek(start)
-    while piece := file.read(max(0, min(_CHUNK, stop - position))):
-        position += len(piece)
+    position, size = file.seek(start), _FIRST_CHUNK
+    while piece := file.read(max(0, min(size, stop - position))):
+        position, size = position + len(piece), _CHUNK
         yield piece

@@ -42,11 +42,10 @@ class StoreEntry:
 
     def read(self, parts: Sequence[str], start: int, stop: int) -> Samples:
         """The sum of some parts, as [2, time]."""
-        count, offset = 2 * (stop - start), start * FRAME_BYTES
-        total = np.fromfile(self._samples(parts[0]), np.float32, count, offset=offset)
+        total = self._read(parts[0], start, stop)
         for part in parts[1:]:
-            total += np.fromfile(self._samples(part), np.float32, count, offset=offset)
-        return total.reshape(-1, 2).T
+            total += self._read(part, start, stop)
+        return total.T
 
     def blocks(self, parts: Sequence[str]) -> Iterator[Samples]:
         frames = self.frames(parts[0])
@@ -89,6 +88,12 @@ class StoreEntry:
                 f"{size_text(free)} are free; make room, or move it with STEMSEP_CACHE_DIR."
             )
 
+    def _read(self, part: str, start: int, stop: int) -> Samples:
+        frames = np.empty((stop - start, 2), np.float32)
+        with self._samples(part).open("rb") as file:  # `np.fromfile` makes twice the system calls
+            file.seek(start * FRAME_BYTES)
+            return frames[: file.readinto(frames.data) // FRAME_BYTES]
+
     def _samples(self, part: str) -> Path:
         return self.folder / f"{part}.f32"
 
@@ -102,12 +107,15 @@ class _PartWriter:
         self._unbinned = np.empty(0, np.float32)  # magnitudes that do not yet fill a stretch
 
     def write(self, block: Samples) -> None:
-        frames = np.stack(list(block), axis=1)
-        self._samples.write(frames.data)
+        held = len(self._unbinned)
+        values = np.empty(held + block.size, np.float32)
+        values[:held] = self._unbinned
+        values[held::2], values[held + 1 :: 2] = block
+        self._samples.write(values[held:].data)
         self._samples.flush()
-        levels = np.concatenate([self._unbinned, np.abs(frames).ravel()])
-        whole, self._unbinned = np.split(levels, [len(levels) - len(levels) % (2 * PEAK_FRAMES)])
-        self._peaks.write(whole.reshape(-1, 2 * PEAK_FRAMES).max(axis=1).tobytes())
+        levels, whole = np.abs(values, out=values), len(values) - len(values) % (2 * PEAK_FRAMES)
+        self._unbinned = levels[whole:].copy()
+        self._peaks.write(levels[:whole].reshape(-1, 2 * PEAK_FRAMES).max(axis=1).tobytes())
         self._peaks.flush()
 
     def finish(self) -> None:

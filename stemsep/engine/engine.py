@@ -6,7 +6,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
-from threading import Event, Lock
+from threading import Event
 from typing import TypeVar
 
 import numpy as np
@@ -18,11 +18,12 @@ from stemsep.engine.models import Models, model_errors, takes_remainder
 from stemsep.engine.ordered import in_order
 from stemsep.engine.resample import resample, resampled_frames
 from stemsep.engine.segments import Backlog, cut, overlap_add
+from stemsep.engine.turns import Turns
 from stemsep.progress import Monitor
 from stemsep.settings.options import Runtime, Separation
-from stemsep.system.locks import holding
 from stemsep_models import Model, Samples, Stage
 from stemsep_models.cutting import Cutting, Segment, TrackToCut
+from stemsep_models.model import Network
 
 Task = TypeVar("Task")
 
@@ -36,6 +37,7 @@ class Request:
     separation: Separation
     monitor: Monitor
     on_turn: Callable[[], None] = lambda: None  # called once the network is this mix's
+    place: float = 0.0  # of the mixes that wait for it, the lowest goes first
     backends: Counter[str] = field(default_factory=Counter)  # filled in: segments run on each
 
 
@@ -47,7 +49,7 @@ class Engine:
         self.models = Models(runtime.repo, runtime.config)
         self._long_waits = LongWaits(self.chain, notify)
         # Tracks take the network in turn. The next one starts while the last one drains.
-        self._turn = Lock()
+        self._turns = Turns()
 
     def close(self) -> None:
         self.chain.close()
@@ -62,7 +64,7 @@ class Engine:
         mean = mix.level.mean if mix.level.offset is None else 0.0
         track = TrackToCut(frames, mean, mix.level.deviation, overlap, separation.shifts)
         with ThreadPoolExecutor(MAX_WIDTH + 1, "segment") as pool, ExitStack() as on_exit:
-            run = _Run(self.chain, self._turn, request, track, pool, on_exit)
+            run = _Run(self.chain, self._turns, request, track, pool, on_exit)
             on_exit.callback(run.stop.set)
             pool.submit(self._long_waits.announce, model, track, run.stop)
             blocks = resample(mix.blocks(), mix.sample_rate, model.sample_rate, frames)
@@ -78,7 +80,7 @@ class _Run:
     """Runs one request through its model's stages, at the model's rate."""
 
     chain: Chain
-    turn: "Lock"
+    turns: Turns
     request: Request
     track: TrackToCut  # a later stage goes by the mix's level too, so that it need not wait
     pool: Executor
@@ -104,7 +106,7 @@ class _Run:
 
     def _in_turn(self, tasks: Iterable[Task]) -> Generator[Task, None, None]:
         mix, monitor = self.request.mix, self.request.monitor
-        with holding(self.turn, monitor.cancel):
+        with self.turns.taking(self.request.place, monitor.cancel):
             self.request.on_turn()
             monitor.report("separate", 0, mix.frames / mix.sample_rate)
             yield from tasks
@@ -114,23 +116,33 @@ class _Run:
     ) -> tuple[Segment, Samples]:
         model = self.request.model
         names = model.stems
-        stems = np.zeros((len(names), 2, segment.stop - segment.start), np.float32)
+        shape = len(names), 2, segment.stop - segment.start
         # Digital silence stays silence, and costs nothing.
         first, _ = cutting.span(segment)
         if not part[:, max(segment.start - first, 0) : max(segment.stop - first, 0)].any():
-            return segment, stems
+            return segment, np.zeros(shape, np.float32)
+        offset = self.request.mix.level.offset if stage is model.stages[0] else None
+        samples = cutting.network_input(segment, part if offset is None else part - offset)
         fade = cutting.fade(segment)
-        if stage is model.stages[0] and (offset := self.request.mix.level.offset) is not None:
-            part = part - offset
-            stems[names.index(model.residual_stem)] += offset * fade
-        samples = cutting.network_input(segment, part)
-        for network, shares in zip(stage.networks, stage.shares, strict=True):
+
+        def faded(network: Network, shares: Samples) -> Samples:
             with model_errors():
                 estimate, backend = self.chain.run(network, samples, self.stop)
             self.request.backends[backend] += 1
-            for index in np.flatnonzero(shares):
-                stem = cutting.kept(segment, estimate[index])
-                stems[names.index(stage.stems[index])] += stem * (shares[index] * fade)
+            found = cutting.kept(segment, estimate)
+            for stem, share in zip(found, shares, strict=True):
+                stem *= fade if share == 1 else share * fade
+            return found
+
+        if stage.stems == names and len(stage.networks) == 1:  # its answer is all that is needed
+            stems = faded(stage.networks[0], stage.shares[0])
+        else:
+            stems = np.zeros(shape, np.float32)
+            for found in map(faded, stage.networks, stage.shares):
+                for name, stem in zip(stage.stems, found, strict=True):
+                    stems[names.index(name)] += stem
+        if offset is not None:
+            stems[names.index(model.residual_stem)] += offset * fade
         return segment, stems
 
 

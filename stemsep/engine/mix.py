@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from stemsep.progress import Monitor, Stage
 from stemsep_models import Samples
 
-BLOCK = 1 << 16  # frames
+BLOCK = 1 << 18  # frames; each step on a block hands over the interpreter's lock, so few are best
 MIN_OFFSET = 1e-3  # -60 dBFS; ordinary music has a mean of up to a tenth of this
 
 

@@ -1,9 +1,10 @@
 """WAV, AIFF, FLAC and MP3: the formats that give each stem a file of its own."""
 
 from abc import abstractmethod
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import BinaryIO, NamedTuple
@@ -13,8 +14,9 @@ from stemsep.audio.encode import pcm
 from stemsep.audio.tags import Tags, write_tags
 from stemsep.cache.separated import SeparatedStems
 from stemsep.cache.stems import StoreEntry
+from stemsep.engine.mix import reported
 from stemsep.engine.resample import resample, resampled_frames
-from stemsep.errors import BadInput, raise_if_cancelled
+from stemsep.errors import BadInput
 from stemsep.formats import part_title, stem_title
 from stemsep.formats.base import (
     LOSSLESS_SHARE,
@@ -26,6 +28,7 @@ from stemsep.formats.base import (
 )
 from stemsep.progress import Monitor
 from stemsep.settings.options import PLAYER_RATES
+from stemsep.system.child_pool import HELPERS
 from stemsep.system.locks import POLL
 from stemsep_models import Samples
 
@@ -42,6 +45,7 @@ class AudioFiles(OutputFormat):
     """A format with one stereo file for each stem. A subclass supplies `encode`."""
 
     keeps_float = False  # float samples are stored as they are, so they never clip
+    uses_ffmpeg = False  # so its files are better written by other processes
 
     @abstractmethod
     def encode(self, file: BinaryIO, blocks: Iterable[Samples], spec: AudioSpec) -> None:
@@ -112,35 +116,44 @@ class AudioFiles(OutputFormat):
         source_rate, rate = spec.sample_rate, self.sample_rate(spec.sample_rate)
         spec = AudioSpec(rate, resampled_frames(spec.frames, source_rate, rate), spec.depth)
 
-        def summed(parts: Sequence[str]) -> Iterator[Samples]:
-            return resample(entry.blocks(parts), source_rate, rate, spec.frames)
-
         def peak(parts: Sequence[str]) -> float:
             if rate == source_rate:
                 return entry.peak(parts)
-            return max(float(abs(block).max()) for block in summed(parts))  # resampling overshoots
+            blocks = _summed(entry, parts, source_rate, spec)
+            return max(float(abs(block).max()) for block in blocks)  # resampling overshoots
 
         room = self.headroom(max(map(peak, files.values())), spec.depth)
-        written, stop = dict.fromkeys(files, 0), Event()
+        seconds, written, stop = spec.frames / rate, dict.fromkeys(files, 0.0), Event()
 
-        def blocks(path: Path) -> Iterator[Samples]:
-            for block in summed(files[path]):
-                raise_if_cancelled(stop)
-                yield block * room.gain
-                written[path] += block.shape[1]
+        def write(path: Path) -> None:
+            blocks = partial(_summed, entry, files[path], source_rate, spec)
+            work = partial(self._write_at_gain, path, blocks, room.gain, spec)
+            own = Monitor(lambda now: written.update({path: now.done}), stop)
+            HELPERS.work_on_audio(work, seconds, own) if self.uses_ffmpeg else work(own)
 
         with ThreadPoolExecutor(len(files), "writer") as pool:
             try:
-                running = {pool.submit(self.write_file, path, blocks(path), spec) for path in files}
+                running = {pool.submit(write, path) for path in files}
                 while running:
                     finished, running = wait(running, POLL, FIRST_EXCEPTION)
                     for future in finished:
                         future.result()
-                    done = sum(written.values()) / len(files)
-                    monitor.report("write", done / spec.sample_rate, spec.frames / spec.sample_rate)
+                    monitor.report("write", min(written.values()), seconds)
             finally:
                 stop.set()
         return room
+
+    def _write_at_gain(
+        self,
+        path: Path,
+        blocks: Callable[[], Iterator[Samples]],
+        gain: float,
+        spec: AudioSpec,
+        monitor: Monitor,
+    ) -> None:
+        scaled = blocks() if gain == 1 else (block * gain for block in blocks())
+        counted = reported(scaled, monitor, "write", spec.sample_rate, spec.frames)
+        self.write_file(path, counted, spec)
 
     def write_file(self, path: Path, blocks: Iterable[Samples], spec: AudioSpec) -> None:
         """Write exactly `spec.frames` frames, without tags."""
@@ -177,6 +190,7 @@ class Aiff(AudioFiles):
 
 class Flac(AudioFiles):
     extension = "flac"
+    uses_ffmpeg = True
 
     def bytes_per_second(self, source: SourceInfo) -> float:
         return super().bytes_per_second(source) * LOSSLESS_SHARE
@@ -189,6 +203,7 @@ class Flac(AudioFiles):
 
 class Mp3(AudioFiles):
     extension = "mp3"
+    uses_ffmpeg = True
 
     def recipe(self) -> Recipe:
         return super().recipe() | unlike_defaults(mp3_bitrate=(self.output.mp3_bitrate, 320))
@@ -203,6 +218,12 @@ class Mp3(AudioFiles):
         from stemsep.audio.encode.compress import write_mp3
 
         write_mp3(file, blocks, spec.sample_rate, self.output.mp3_bitrate)
+
+
+def _summed(
+    entry: StoreEntry, parts: Sequence[str], source_rate: int, spec: AudioSpec
+) -> Iterator[Samples]:
+    return resample(entry.blocks(parts), source_rate, spec.sample_rate, spec.frames)
 
 
 def _counted(blocks: Iterable[Samples], frames: int) -> Iterator[Samples]:

@@ -1,7 +1,6 @@
 """Claims a job's places, and then puts its files there and records them."""
 
 import dataclasses
-import filecmp
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -19,6 +18,7 @@ from stemsep.outputs.rule import OutputFolder, TrackFiles, same_gain
 from stemsep.outputs.sources import SourceFile
 from stemsep.outputs.updates import Changes, carry_over, update_tags
 from stemsep.system.disks import require_writable, write_errors
+from stemsep.system.files import have_same_bytes
 from stemsep.system.staging import claimed, staged
 
 
@@ -129,7 +129,7 @@ class Claim:
         file = Fingerprint(
             real_path, stamp(partial) or "", written.digests[stem], opening_digest(partial)
         )
-        if old and filecmp.cmp(path, partial, shallow=False):
+        if old and have_same_bytes(path, partial):
             del self._partial[stem]
             file = existing.files[stem].fingerprint()
         return Record(

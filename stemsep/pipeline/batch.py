@@ -17,6 +17,7 @@ from stemsep.pipeline.plan import Step
 from stemsep.pipeline.scheduler import Scheduler, Slot
 from stemsep.progress import Monitor, Progress
 from stemsep.system.awake import keep_awake
+from stemsep.system.child_pool import HELPERS
 from stemsep.system.locks import POLL
 
 MAX_THREADS = 4096  # the scheduler admits far fewer, and a thread starts only when it is needed
@@ -100,8 +101,9 @@ def batch_results(
             changed.wait(POLL)
 
     feeder: Feeder[Result] = Feeder(scheduler, next_work, changed.set)
+    helpers = HELPERS if len(waiting) > 1 else nullcontext()  # they stay from track to track
     try:
-        with keep_awake() if len(waiting) > 1 else nullcontext(), closing(feeder):
+        with keep_awake() if len(waiting) > 1 else nullcontext(), helpers, closing(feeder):
             try:
                 for step in steps:
                     listener.result(result := step if isinstance(step, Result) else next_result())

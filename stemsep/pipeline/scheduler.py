@@ -25,14 +25,17 @@ from stemsep.pipeline.separation import Separating, has_own_stems, kept_name, se
 from stemsep.pipeline.track import ClaimedFiles, process_track
 from stemsep.progress import Monitor
 from stemsep.settings.options import Runtime, Settings
+from stemsep.system.child_pool import HELPERS
 from stemsep.system.disks import Drives
 from stemsep.system.locks import POLL, holding
 from stemsep.system.processes import usable_cores
 
 log = logging.getLogger(__name__)
 
-# For each device: one track waits for the network and one is in it. The others are being encoded.
-MAX_TRACKS = 2 + max(1, usable_cores() // 3)
+# For each device: so many tracks are read or wait for the network, since a fast GPU is through with
+# a track sooner than a decoder is. One is in the network, and the others are being encoded.
+MAX_AHEAD = 2 if HELPERS.is_used else 1
+MAX_TRACKS = MAX_AHEAD + 1 + max(1, usable_cores() // 3)
 MAX_SECONDS = 3600  # of audio in the store, 6 GB, beyond which no further track starts
 
 Phase = Literal["claiming", "decoding", "separating", "writing"]
@@ -41,8 +44,8 @@ Phase = Literal["claiming", "decoding", "separating", "writing"]
 class Scheduler:
     """Keeps the models and their workers loaded until it is closed. Threads may share it.
 
-    With `read_ahead`, the next track is decoded while one is in the network. Without it, the next
-    is chosen only once the network is free, so the order may change until then.
+    With `read_ahead`, the next tracks are decoded while one is in the network. Without it, the
+    next is chosen only once the network is free, so the order may change until then.
     """
 
     def __init__(
@@ -98,19 +101,21 @@ class Scheduler:
             return cluster.has_room(len(slots))
         if sum(slot.seconds for slot in slots) >= MAX_SECONDS * len(self.devices.engines):
             return False
-        is_awaited, count = min(map(self._load, self.devices.engines))
-        return count < MAX_TRACKS and not (needs_network and is_awaited)
+        waiting, count = min(map(self._load, self.devices.engines))
+        # A first track is read alone, or another might overtake it on the way to a slow network.
+        ahead = MAX_AHEAD if self._read_ahead and count > waiting else 1
+        return count < MAX_TRACKS and not (needs_network and waiting >= ahead)
 
     def admit(self, on_change: Callable[[], object] = lambda: None) -> "Slot":
         """A slot on the least busy device. `on_change` is called whenever it may have made room."""
         self.slots.append(slot := Slot(self, min(self.devices.engines, key=self._load), on_change))
         return slot
 
-    def _load(self, engine: Engine) -> tuple[bool, int]:
-        """Whether a track waits for this device's network, and how many tracks the device has."""
+    def _load(self, engine: Engine) -> tuple[int, int]:
+        """How many tracks wait for this device's network, and how many the device has."""
         phases = [slot.phase for slot in self.slots.copy() if slot.engine is engine]
         past_waiting = ("separating", "writing") if self._read_ahead else ("writing",)
-        return any(phase not in past_waiting for phase in phases), len(phases)
+        return sum(phase not in past_waiting for phase in phases), len(phases)
 
 
 class Slot:
@@ -121,6 +126,7 @@ class Slot:
     ) -> None:
         self._scheduler, self.engine, self._on_change = scheduler, engine, on_change
         self.phase: Phase = "claiming"
+        self._admitted = time.perf_counter()
         self.seconds = 0.0  # of audio in the store
         self.job: Job | None = None
         self.kept_as: str | None = None  # the stems' name in the stem cache, if they stay there
@@ -227,7 +233,9 @@ class Slot:
             self._scheduler.wait_while_paused(monitor.cancel)
 
         on_turn = partial(self._enter, "separating")
-        how = Separating(self.engine, monitor, self.kept_as, on_turn, between_blocks)
+        how = Separating(
+            self.engine, monitor, self.kept_as, on_turn, between_blocks, self._admitted
+        )
         return separated(job, how)
 
     def _enter(self, phase: Phase, seconds: float = 0.0) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -12,19 +13,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stemsep.audio.decode.source import Source, open_source
-from stemsep.audio.fingerprint import Fingerprint, audio_digest
+from stemsep.audio.fingerprint import Fingerprint, audio_digests
 from stemsep.cache import stem_cache
 from stemsep.cache.separated import SeparatedStems, read_kept, write_kept
 from stemsep.cache.stems import MIX, StoreEntry, temporary_entry
 from stemsep.engine.engine import Engine, Request
-from stemsep.engine.mix import Level, Mix
+from stemsep.engine.mix import Mix
 from stemsep.engine.models import select_networks
 from stemsep.errors import StemsepError, raise_if_cancelled
 from stemsep.formats import format_for
 from stemsep.formats.stem import STEM_FILE, already_separated
 from stemsep.outputs.job import Job, ReusableStems
-from stemsep.progress import Monitor
+from stemsep.pipeline.decoding import DecodedMix, decode_mix
+from stemsep.progress import Monitor, Progress
 from stemsep.settings.options import Output
+from stemsep.system.child_pool import HELPERS
 from stemsep.system.disks import write_errors
 from stemsep.system.paths import cache_dir
 from stemsep_models import Model, Samples
@@ -44,6 +47,7 @@ class Separating:
     keep_as: str | None = None  # the stems' name in the stem cache, if they are to stay there
     on_turn: Callable[[float], None] = lambda seconds: None  # the network is now this track's
     between_blocks: Callable[[], None] = lambda: None  # may wait, or raise to stop the track
+    place: float = 0.0  # of the tracks that wait for the network, the lowest goes first
 
 
 @contextmanager
@@ -106,37 +110,24 @@ def _needed(job: Job, model: Model) -> tuple[Model, Parts]:
 
 
 def _separate(entry: StoreEntry, job: Job, how: Separating) -> SeparatedStems:
-    engine, monitor, level = how.engine, how.monitor, Level()
+    engine, monitor = how.engine, how.monitor
     model, parts = _needed(job, engine.models.load(job.separation.model, monitor))
     if not job.reuse:
         engine.chain.start(model.networks)
 
     # The whole file is decoded first: a model may normalise a track by the level of all of it.
-    with open_source(job.source) as source:
-        check_header(source, job.source, job.output)
-        source.check_length(partial(entry.require_space, parts=1 + len(parts)))
-        rate = source.info.sample_rate
-
-        def decoded() -> Iterator[Samples]:
-            for block in source.blocks():
-                level.add(block)
-                yield block[None]
-                entry.require_space(level.frames, len(parts))  # the header may say too little
-                monitor.report("decode", level.frames / rate, (source.info.frames or 0) / rate)
-                how.between_blocks()
-
-        entry.fill([MIX], decoded())
-
-    format_for(job.output).check_length(job.source, source.info, level.frames)
+    info, level, warnings = _decode(entry, job, len(parts), how)
+    rate = info.sample_rate
+    format_for(job.output).check_length(job.source, info, level.frames)
     stems = SeparatedStems(
         source=job.source,
         entry=entry,
         stems=tuple(parts),
         sample_rate=rate,
         frames=level.frames,
-        depth=source.info.depth,
+        depth=info.depth,
         backends=[],
-        warnings=source.warnings,
+        warnings=warnings,
     )
     if job.reuse and (reused := _reused(job.reuse, stems, monitor)):
         return reused
@@ -144,7 +135,8 @@ def _separate(entry: StoreEntry, job: Job, how: Separating) -> SeparatedStems:
     if how.keep_as:  # so that they can be played as they grow
         write_kept(stems, finished=False)
     mix = Mix(partial(entry.read, [MIX]), rate, level)
-    request = Request(mix, model, job.separation, monitor, partial(how.on_turn, stems.seconds))
+    on_turn = partial(how.on_turn, stems.seconds)
+    request = Request(mix, model, job.separation, monitor, on_turn, how.place)
 
     def summed(blocks: Iterator[Samples]) -> Iterator[Samples]:
         for block in blocks:
@@ -159,6 +151,20 @@ def _separate(entry: StoreEntry, job: Job, how: Separating) -> SeparatedStems:
     return stems
 
 
+def _decode(entry: StoreEntry, job: Job, stems: int, how: Separating) -> DecodedMix:
+    with open_source(job.source) as source:
+        check_header(source, job.source, job.output)
+        source.check_length(partial(entry.require_space, parts=1 + stems))
+    seconds = (source.info.frames or math.inf) / source.info.sample_rate
+
+    def between_blocks(now: Progress) -> None:
+        how.monitor.report(now.stage, now.done, now.total)
+        how.between_blocks()
+
+    decode = partial(decode_mix, job.source, entry, stems)
+    return HELPERS.work_on_audio(decode, seconds, Monitor(between_blocks))
+
+
 def _summed(block: Samples, stems: tuple[str, ...], parts: Parts) -> Samples:
     if tuple(parts) == stems:
         return block
@@ -170,7 +176,7 @@ def _reused(reuse: ReusableStems, mix: SeparatedStems, monitor: Monitor) -> Sepa
     from stemsep.mixing.stems import open_stems  # a plain run need not wait for it
 
     try:
-        digests = {stem: audio_digest(path, monitor.cancel) for stem, path in reuse.files.items()}
+        digests = audio_digests(reuse.files, monitor.cancel)
         files = open_stems(reuse.files) if digests == reuse.digests else None
     except (StemsepError, OSError):
         return None

@@ -1,13 +1,12 @@
 """Opens a track's stems where they are, and separates it only if there are none."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
 
-from stemsep.audio.fingerprint import audio_digest
+from stemsep.audio.fingerprint import audio_digests
 from stemsep.cache import stem_cache
 from stemsep.cache.separated import read_kept
 from stemsep.errors import StemsepError
@@ -56,11 +55,8 @@ def _written(
     outputs = [job.output, *([replace(job.output, two_stems="vocals")] if two_will_do else [])]
     for candidate in (replace(each, output=out) for out in outputs for each in _jobs(job, source)):
         if found := reusable_stems(candidate, model.stems, source):
-            with suppress(StemsepError, OSError), ThreadPoolExecutor() as pool:
-                digests = pool.map(
-                    lambda path: audio_digest(path, monitor.cancel), found.files.values()
-                )
-                if list(digests) == list(found.digests.values()):
+            with suppress(StemsepError, OSError):
+                if audio_digests(found.files, monitor.cancel) == found.digests:
                     stems = open_stems(found.files)
                     gains = np.eye(len(stems.labels)) / found.gain
                     return stems if found.gain == 1 else WeightedStems(stems, gains)

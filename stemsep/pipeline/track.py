@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from stemsep.audio.fingerprint import audio_digest
+from stemsep.audio.fingerprint import audio_digests
 from stemsep.audio.tags import Tags
 from stemsep.cache.separated import SeparatedStems
 from stemsep.formats import format_for
@@ -78,7 +78,7 @@ def _write(
     headroom = format_for(job.output).write(stems, tags, paths, monitor)
     return replace(
         written,
-        digests={stem: audio_digest(path, monitor.cancel) for stem, path in paths.items()},
+        digests=audio_digests(paths, monitor.cancel),
         gain=headroom.gain,
         warnings=[*stems.warnings, *headroom.warnings],
     )

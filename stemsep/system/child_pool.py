@@ -1,71 +1,128 @@
-"""Child processes that serve many short calls, for work that threads would queue up for."""
+"""Child processes for codecs' work, which threads would queue up for.
+
+PyAV hands over the interpreter's lock a dozen times for each packet. Among many threads that costs
+more than the codec does, and starves those that feed the GPU.
+"""
 
 import pickle
 import subprocess
 import sys
+import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property, partial
 from importlib import import_module
-from queue import SimpleQueue
 from threading import Lock
 from typing import Self, TypeVar, cast
 
 from stemsep.errors import StemsepError
+from stemsep.progress import Monitor, Progress
+
+FEW_CORES = 4  # with no more, few threads run at once, and children would only cost memory
+SHORT_AUDIO = 30  # seconds, which a thread is through with before a child has started
+_REPORT_INTERVAL = 0.05  # seconds
+# Or glibc gives each block's memory back to the system, and takes page faults for the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 Value = TypeVar("Value")
+_Child = subprocess.Popen[bytes]
 
 
 class ChildPool:
-    """A pool that threads share. Its children live while any thread is in a `with` block.
+    """A pool that threads share. It grows to as many children as there are calls at once.
 
-    Each child imports `module` as it starts. With a size of 0, calls run in the caller's thread.
+    They live while any thread is in a call or in a `with` block.
     """
 
-    def __init__(self, size: int, module: str) -> None:
-        self.size, self._module = size, module
-        self._idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
-        self._users, self._lock = 0, Lock()
+    def __init__(self) -> None:
+        self._idle: list[_Child] = []
+        self._users = self._busy = 0
+        self._lock = Lock()
+
+    @cached_property
+    def is_used(self) -> bool:
+        """If not, calls run in the caller's thread."""
+        from stemsep.system.processes import usable_cores  # a child need not wait for psutil
+
+        return usable_cores() > FEW_CORES
 
     def __enter__(self) -> Self:
         with self._lock:
-            while not self._users and self._idle.qsize() < self.size:
-                self._idle.put(self._start())
             self._users += 1
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
-            children = [] if self._users else [self._idle.get() for _ in range(self._idle.qsize())]
+            children = [] if self._users else [self._idle.pop() for _ in range(len(self._idle))]
         _end(children)
 
+    def prepare(self, count: int, module: str) -> None:
+        """In a `with` block, start children until there are so many. They import `module`."""
+        with self._lock:
+            while self.is_used and self._busy + len(self._idle) < count:
+                self._idle.insert(0, _start(module))
+
     def call(self, function: Callable[[], Value]) -> Value:
-        """Wait for a free child, and run the function there. It and its result must pickle."""
-        if not self.size:
-            return function()
-        child = self._idle.get()
-        assert child.stdin is not None and child.stdout is not None
-        try:
-            pickle.dump(function, child.stdin, pickle.HIGHEST_PROTOCOL)
-            child.stdin.flush()
-            result = pickle.load(child.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
-            _end([dead := child])
-            child = self._start()  # the other users go on
-            raise StemsepError(f"A helper process died with status {dead.returncode}.") from error
-        finally:
-            self._idle.put(child)
-        if isinstance(result, Exception):
-            raise result
-        return cast(Value, result)
+        """Run the function in a child. It and its result must pickle."""
+        return self._call(function, Monitor()) if self.is_used else function()
 
-    def _start(self) -> "subprocess.Popen[bytes]":
-        from stemsep.system.processes import start_helper  # a child need not wait for psutil
+    def work_on_audio(
+        self, function: Callable[[Monitor], Value], seconds: float, monitor: Monitor
+    ) -> Value:
+        """Like `function(monitor)`, for so many seconds of audio, but with fewer reports.
 
-        return start_helper(__name__, self._module)
+        The child waits while `monitor` takes a report, and is ended if that raises.
+        """
+        if not self.is_used or seconds < SHORT_AUDIO:
+            return function(monitor)
+        return self._call(partial(_reporting, function), monitor)
+
+    def _call(self, function: Callable[[], Value], monitor: Monitor) -> Value:
+        with self:
+            with self._lock:
+                child = self._idle.pop() if self._idle else _start()
+                self._busy += 1
+            try:
+                answer = _ask(child, function)
+                while isinstance(answer, Progress):
+                    monitor.report(answer.stage, answer.done, answer.total)
+                    answer = _ask(child, None)
+            except BaseException:
+                _end([child])
+                raise
+            finally:
+                with self._lock:
+                    self._busy -= 1
+                    if child.returncode is None:
+                        self._idle.append(child)
+        if isinstance(answer, Exception):
+            raise answer
+        return cast(Value, answer)
 
 
-def _end(children: "list[subprocess.Popen[bytes]]") -> None:
+HELPERS = ChildPool()
+
+
+def _start(*modules: str) -> _Child:
+    from stemsep.system.processes import start_helper
+
+    return start_helper(__name__, *modules, **_KEEP_MEMORY)
+
+
+def _ask(child: _Child, message: object) -> object:
+    assert child.stdin is not None and child.stdout is not None
+    try:
+        pickle.dump(message, child.stdin, pickle.HIGHEST_PROTOCOL)
+        child.stdin.flush()
+        return pickle.load(child.stdout)
+    except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+        _end([child])
+        raise StemsepError(f"A helper process died with status {child.returncode}.") from error
+
+
+def _end(children: list[_Child]) -> None:
     for child in children:
         child.kill()
     for child in children:
@@ -73,18 +130,38 @@ def _end(children: "list[subprocess.Popen[bytes]]") -> None:
             pass
 
 
-def _serve(module: str) -> None:
+def _answer(message: object) -> object:
+    """In a child: send the parent a message, and wait for its next."""
+    pickle.dump(message, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+    return pickle.load(sys.stdin.buffer)
+
+
+def _reporting(function: Callable[[Monitor], Value]) -> Value:
+    due = 0.0
+
+    def report(progress: Progress) -> None:
+        nonlocal due
+        if time.monotonic() >= due or progress.done == progress.total:
+            _answer(progress)
+            due = time.monotonic() + _REPORT_INTERVAL
+
+    return function(Monitor(report))
+
+
+def _serve(modules: list[str]) -> None:
     """Runs the parent's calls. It ends with an error once the parent has gone."""
-    import_module(module)
+    for module in modules:
+        import_module(module)
+    function = pickle.load(sys.stdin.buffer)
     while True:
-        function = pickle.load(sys.stdin.buffer)
         try:
             result = function()
         except Exception as error:
+            error.add_note(traceback.format_exc())  # for the log
             result = error
-        pickle.dump(result, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+        function = _answer(result)
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1])
+    _serve(sys.argv[1:])

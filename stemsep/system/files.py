@@ -35,6 +35,17 @@ def flush(path: Path) -> None:
         os.fsync(file.fileno())
 
 
+def have_same_bytes(one: Path, other: Path) -> bool:
+    """Unlike `filecmp`, it reads large pieces, and goes by no earlier answer."""
+    if one.stat().st_size != other.stat().st_size:
+        return False
+    with one.open("rb") as first, other.open("rb") as second:
+        while piece := first.read(1 << 20):
+            if piece != second.read(1 << 20):
+                return False
+    return True
+
+
 def remove_quietly(path: Path) -> None:
     with suppress(OSError):
         path.unlink()

@@ -56,14 +56,14 @@ def lower_priority(pid: int) -> None:
             process.nice(process.nice() + NICENESS)
 
 
-def start_helper(module: str, *arguments: str) -> "subprocess.Popen[bytes]":
+def start_helper(module: str, *arguments: str, **environment: str) -> "subprocess.Popen[bytes]":
     """Run one of our modules at a low priority, with pipes to talk through."""
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=changed_environment({"OPENBLAS_NUM_THREADS": "1"}),
+        env=changed_environment({"OPENBLAS_NUM_THREADS": "1", **environment}),
         **own_group(),
     )
     lower_priority(child.pid)

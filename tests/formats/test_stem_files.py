@@ -90,7 +90,7 @@ def test_encoding_processes_write_the_same_file(song, pass_through, monkeypatch)
     path, _ = export(song)
     here = path.read_bytes()
     path.unlink()
-    monkeypatch.setattr("stemsep.formats.stem.writer.AAC_ENCODERS.size", 2)
+    monkeypatch.setattr("stemsep.system.child_pool.HELPERS.is_used", True)
     assert export(song)[0].read_bytes() == here
 
 

@@ -59,7 +59,10 @@ def test_a_job_is_plain_data(run_job, steps_for):
     assert run_job(job).status == "done"
 
 
-def test_tracks_overlap_in_their_order_and_within_the_bound(scheduler, steps_for, library):
+def test_tracks_overlap_in_their_order_and_within_the_bound(
+    scheduler, steps_for, library, monkeypatch
+):
+    monkeypatch.setattr(limits, "MAX_AHEAD", 1)  # on any machine
     turns, entries, third_read = [], [], Event()
 
     def progress(job, now):

@@ -21,12 +21,15 @@ class DemucsCutting(Cutting):
     def network_input(self, segment: Segment, part: Samples) -> Samples:
         samples = np.zeros((2, self.length), np.float32)
         before = max(self._lead(segment) - segment.start, 0)
-        samples[:, before : before + part.shape[1]] = (part - self.mean) / self.deviation
+        inside = np.subtract(part, self.mean, out=samples[:, before : before + part.shape[1]])
+        inside /= self.deviation
         return samples
 
-    def kept(self, segment: Segment, stem: Samples) -> Samples:
-        kept = stem[:, self._lead(segment) :][:, : segment.stop - segment.start]
-        return kept * self.deviation + self.mean
+    def kept(self, segment: Segment, answer: Samples) -> Samples:
+        kept = answer[..., self._lead(segment) :][..., : segment.stop - segment.start]
+        kept *= self.deviation
+        kept += self.mean
+        return kept
 
     def window(self, is_first: bool) -> Samples:
         ramp = np.arange(1, self.length + 1, dtype=np.float32)

@@ -38,8 +38,11 @@ class MsstCutting(Cutting):
         samples[:, sources >= 0] = part[:, sources[sources >= 0] - self.span(segment)[0]]
         return samples
 
-    def kept(self, segment: Segment, stem: Samples) -> Samples:
-        return stem[:, : segment.stop - segment.start] * self.deviation + self.mean
+    def kept(self, segment: Segment, answer: Samples) -> Samples:
+        kept = answer[..., : segment.stop - segment.start]
+        kept *= self.deviation
+        kept += self.mean
+        return kept
 
     def window(self, is_first: bool) -> Samples:
         window, size = np.ones(self.length, np.float32), self.length // FADE_SHARE

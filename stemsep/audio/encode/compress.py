@@ -89,7 +89,7 @@ def to_frame(block: Samples, bits: int = 0) -> av.AudioFrame:
         return av.AudioFrame.from_ndarray(np.ascontiguousarray(block, np.float32), "fltp", "stereo")
     values = quantize(block, bits).reshape(1, -1)
     if bits == 16:
-        return av.AudioFrame.from_ndarray(values.astype(np.int16), "s16", "stereo")
+        return av.AudioFrame.from_ndarray(values.astype(np.int16, copy=False), "s16", "stereo")
     return av.AudioFrame.from_ndarray(values << (32 - bits), "s32", "stereo")
 
 

@@ -14,7 +14,7 @@ from stemsep.audio.containers import iff
 from stemsep_models.model import Samples
 
 SampleDepth = Literal["int16", "int24", "float32"]
-_Number = TypeVar("_Number", np.int32, np.float32)
+_Number = TypeVar("_Number", np.int16, np.int32, np.float32)
 
 SAMPLE_BYTES: dict[SampleDepth, int] = {"int16": 2, "int24": 3, "float32": 4}
 _ROOM_FOR_TAGS = 32 << 20
@@ -22,11 +22,13 @@ WAV_LIMIT = 2**32 - _ROOM_FOR_TAGS
 AIFF_LIMIT = 2**31 - _ROOM_FOR_TAGS  # AIFF's sizes are signed
 
 
-def quantize(block: Samples, bits: int) -> NDArray[np.int32]:
+def quantize(block: Samples, bits: int) -> NDArray[np.int16 | np.int32]:
     """Interleaved integers [n, 2], rounded to nearest and saturated. Full scale is 2^(bits-1)."""
     scale = 1 << (bits - 1)
-    scaled = np.clip(block, -1.0, (scale - 1) / scale) * np.float32(scale)
-    return _interleave(np.rint(scaled, out=scaled), np.int32)
+    scaled = np.clip(block, -1.0, (scale - 1) / scale)
+    scaled *= np.float32(scale)
+    np.rint(scaled, out=scaled)
+    return _interleave(scaled, np.int16) if bits == 16 else _interleave(scaled, np.int32)
 
 
 def write_samples(
@@ -37,7 +39,7 @@ def write_samples(
         if depth == "float32":
             file.write(_interleave(block, np.float32).astype(f"{prefix}f4", copy=False).data)
         elif depth == "int16":
-            file.write(quantize(block, 16).astype(f"{prefix}i2").data)
+            file.write(quantize(block, 16).astype(f"{prefix}i2", copy=False).data)
         else:
             wide = quantize(block, 24).astype(f"{prefix}i4", copy=False).view(np.uint8)
             low_three = wide.reshape(-1, 4)[:, slice(0, 3) if order == "little" else slice(1, 4)]
@@ -74,6 +76,8 @@ def aiff_header(depth: SampleDepth, rate: int, frames: int) -> bytes:
 
 
 def _interleave(block: Samples, dtype: type[_Number]) -> NDArray[_Number]:
+    if block.T.flags.c_contiguous:  # as the store's blocks are
+        return block.T.astype(dtype, copy=False)
     frames = np.empty((block.shape[1], 2), dtype)
     frames[:, 0], frames[:, 1] = block  # several times as fast as copying the transpose
     return frames

@@ -8,10 +8,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 from threading import Event, Lock
 
-import numpy as np
-
 from stemsep.backends import limits
 from stemsep.backends.execution.process import TICK, Worker
+from stemsep.backends.execution.recycling import RecycledArrays
 from stemsep.backends.failures import Failure, NotFinite, is_out_of_memory
 from stemsep.backends.limits import Limit
 from stemsep.backends.worker import memory
@@ -21,7 +20,6 @@ from stemsep.system.notices import notices
 from stemsep_models.model import Graph, Network, Samples, Variant
 
 ALIGNMENT = 4096
-PIECE = 1 << 17  # values
 LARGE_NETWORK = 1e12  # operations in a segment, from which one segment fills a card
 
 
@@ -51,6 +49,7 @@ class Runner:
         self._free: queue.LifoQueue[int] = queue.LifoQueue()
         for slot in range(0, size, slot_size):
             self._free.put(slot)
+        self._arrays = RecycledArrays()
         self._lock = Lock()
         self._abandoned: list[Future[float]] = []
         worker.shared.allocate(size)
@@ -99,7 +98,7 @@ class Runner:
             answer = self.worker.send("run", name=network_key(network), slot=slot, lanes=lanes)
             self.last_seconds = self.worker.result(answer, limit, cancel)
             results = {
-                name: _checked_copy(array)
+                name: _checked_copy(array, self._arrays)
                 for name, array in memory.arrays(shared, slot, outputs).items()
             }
         finally:
@@ -121,15 +120,13 @@ class Runner:
         raise self.worker.verdict()
 
 
-def _checked_copy(array: Samples) -> Samples:
-    """Copy an array, or raise NotFinite. Each piece is checked while it is in the cache."""
-    source, copy = array.reshape(-1), np.empty(array.size, np.float32)
-    for start in range(0, array.size, PIECE):
-        piece = copy[start : start + PIECE]
-        piece[:] = source[start : start + PIECE]
-        if not np.isfinite(piece).all():
-            raise NotFinite
-    return copy.reshape(array.shape)
+def _checked_copy(array: Samples, arrays: RecycledArrays) -> Samples:
+    """Copy an array, or raise NotFinite."""
+    copy = arrays.empty(array.shape)
+    copy[...] = array
+    if not (math.isfinite(copy.min()) and math.isfinite(copy.max())):  # both pass a NaN on
+        raise NotFinite
+    return copy
 
 
 def _layouts(graph: Graph) -> tuple[list[memory.Layout], int]:

@@ -4,7 +4,6 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -32,9 +31,10 @@ from stemsep.formats.base import (
 from stemsep.formats.stem import STEM_FILE
 from stemsep.formats.stem.levels import measure
 from stemsep.formats.stem.metadata import SAMPLE_RATE, STEMS, TRACKS, chosen_labels
-from stemsep.formats.stem.writer import AAC_ENCODERS, StemFormat, write_stem_file
+from stemsep.formats.stem.writer import StemFormat, start_aac_encoders, write_stem_file
 from stemsep.progress import Monitor
 from stemsep.settings.options import Output
+from stemsep.system.child_pool import HELPERS
 from stemsep_models import Samples
 
 # Gives blocks [track, 2, time] at 44.1 kHz, from the start at each call.
@@ -90,8 +90,9 @@ class StemFiles(OutputFormat):
         self, stems: SeparatedStems, tags: Tags, paths: Mapping[str, Path], monitor: Monitor
     ) -> Headroom:
         tracks = partial(_five_tracks, stems.entry, stems.sample_rate)
-        # The encoders start while the levels are measured.
-        with AAC_ENCODERS if self.output.codec == "aac" else nullcontext():
+        with HELPERS:
+            if self.output.codec == "aac":
+                start_aac_encoders()  # while the levels are measured
             return self.write_tracks(paths[STEM_FILE], tracks, tags, stems.depth, monitor)
 
     def write_tracks(

@@ -11,12 +11,14 @@ from stemsep.errors import raise_if_cancelled
 from stemsep.formats.stem.metadata import TRACKS
 from stemsep_models.model import Samples
 
+_STRETCH = 1 << 16  # frames
+
 
 @dataclass(frozen=True)
 class Levels:
     frames: int
     peaks: NDArray[np.float64]  # of each track
-    loudness: NDArray[np.float64]  # each track's highest RMS over a block
+    loudness: NDArray[np.float64]  # each track's highest RMS over 1.5 s
 
     @property
     def peak(self) -> float:
@@ -35,7 +37,8 @@ def measure(blocks: Iterable[Samples], cancel: Event | None = None) -> Levels:
     for block in blocks:
         raise_if_cancelled(cancel)
         frames += block.shape[-1]
-        samples = block.reshape(len(TRACKS), -1)
-        power = np.maximum(power, np.vecdot(samples, samples) / samples.shape[1])
-        peaks = np.max([peaks, samples.max(axis=1), -samples.min(axis=1)], axis=0)
+        peaks = np.max([peaks, block.max(axis=(1, 2)), -block.min(axis=(1, 2))], axis=0)
+        for start in range(0, block.shape[-1], _STRETCH):
+            stretch = block[..., start : start + _STRETCH]
+            power = np.maximum(power, np.vecdot(stretch, stretch).mean(axis=1) / stretch.shape[-1])
     return Levels(frames, peaks, np.sqrt(power))

@@ -11,6 +11,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from threading import BoundedSemaphore
 from typing import Any, Literal
 
 import av
@@ -25,13 +26,11 @@ from stemsep.audio.tags.writers import mp4_items
 from stemsep.engine.ordered import in_order
 from stemsep.formats.stem import boxes, metadata
 from stemsep.formats.stem.metadata import DEFAULT_LABELS, SAMPLE_RATE, StemLabel
-from stemsep.system.child_pool import ChildPool
+from stemsep.system.child_pool import HELPERS
 from stemsep.system.processes import usable_cores
 from stemsep_models.model import Samples
 
-# PyAV hands over the interpreter's lock a dozen times for each packet, so more than a few threads
-# would only queue for it, and starve those that feed the GPU.
-AAC_ENCODERS = ChildPool(usable_cores() if usable_cores() > 4 else 0, aac.__name__)
+_CORES = BoundedSemaphore(usable_cores())  # all files that are being written share them
 _TICK = Fraction(1, SAMPLE_RATE)
 _MUXER_OPTIONS = {"use_editlist": "0", "skip_iods": "0", "movie_timescale": str(SAMPLE_RATE)}
 
@@ -81,7 +80,7 @@ def _write_aac(
         for slices in zip(*map(_slices, primed), strict=True):
             frames += _length([own for _, own in slices])
             for each in slices:
-                yield partial(AAC_ENCODERS.call, partial(aac.encode_slice, *each))
+                yield partial(_encoded, *each)
 
     def joined(slices: Iterator[aac.Slice]) -> Iterator[tuple[bytes, ...]]:
         """The five tracks' packets, in step."""
@@ -89,7 +88,7 @@ def _write_aac(
             yield from zip(*map(aac.Joiner.add, joiners, some), strict=True)
         yield from zip(*map(aac.Joiner.finish, joiners), strict=True)
 
-    with AAC_ENCODERS, ExitStack() as stack:
+    with HELPERS, ExitStack() as stack:
         pool = ThreadPoolExecutor(cores, "stem-encoder")
         stack.callback(pool.shutdown, cancel_futures=True)
         packets = joined(in_order(tasks(), pool, lambda: cores + 2, None))
@@ -103,6 +102,16 @@ def _write_aac(
                 muxer.mux([whole])
                 track_sizes.extend(map(len, chunk))
     return max(joiner.peak for joiner in joiners), sizes
+
+
+def start_aac_encoders() -> None:
+    """Have the helper processes start now, in a `with HELPERS` block, and not one by one."""
+    HELPERS.prepare(usable_cores(), aac.__name__)
+
+
+def _encoded(shared: Samples, own: Samples) -> aac.Slice:
+    with _CORES:
+        return HELPERS.call(partial(aac.encode_slice, shared, own))
 
 
 def _slices(blocks: Iterable[Samples]) -> Iterator[tuple[Samples, Samples]]:
