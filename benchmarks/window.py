@@ -23,13 +23,14 @@ import soundfile
 from PyQt6.QtCore import QEventLoop, Qt, QTimer
 
 from stemsep.audio.tags import Tags, write_tags
-from stemsep.formats.stem.writer import StemFormat, write_stem_file
+from stemsep.formats.stem.writer import StemFormat
 from stemsep.settings.file import save_settings
 from stemsep.system.paths import cache_dir
 from stemsep_gui.app import new_application
 from stemsep_gui.queue.row import Row
 from stemsep_gui.window import Window
 from tests.support.pulse import RATE, Recording, null_sink
+from tests.support.stem_files import write_stem_file
 
 TRACKS = 5000
 FIRST_PAINT = """

@@ -65,7 +65,7 @@ def pack(
         tracks = decode_tracks(files, entry, monitor)
         tags = tracks.tags
         if output.analyze and not (tags.bpm and tags.key):
-            blocks, tempos = (block[1:] for block in tracks.blocks()), output.tempo_range
+            blocks, tempos = tracks.stem_blocks(), output.tempo_range
             found = analyze(blocks, STEMS, SAMPLE_RATE, tempos, tags.bpm, monitor.cancel, repo)
             tags = found.filled(tags, output.key_notation)
             warnings += [found.key_problem] if found.key_problem and not tags.key else []
@@ -73,7 +73,7 @@ def pack(
         recipe = recipes(replace(job, edit=_PACKED))
         with writing(job.outputs, recipe, job.folder, None, monitor.cancel) as new:
             partial = new.partial[_PACKED]
-            room = format.write_tracks(partial, tracks.blocks, tags, tracks.depth, monitor)
+            room = format.write_tracks(partial, tracks.stored, tags, tracks.depth, monitor)
             new.gain = room.gain
     return Result(
         input=next(iter(files.values())),

@@ -47,6 +47,13 @@ class StoreEntry:
             total += self._read(part, start, stop)
         return total.T
 
+    def read_padded(self, part: str, start: int, stop: int) -> Samples:
+        """[2, stop - start], with silence before the part's start and after its end."""
+        frames = self._read(part, max(start, 0), max(stop, 0))
+        before = min(stop, 0) - min(start, 0)
+        after = stop - start - before - len(frames)
+        return (np.pad(frames, [(before, after), (0, 0)]) if before or after else frames).T
+
     def blocks(self, parts: Sequence[str]) -> Iterator[Samples]:
         frames = self.frames(parts[0])
         for start in range(0, frames, BLOCK):

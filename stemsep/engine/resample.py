@@ -1,11 +1,14 @@
 """Sample-rate conversion of a stream, with no delay."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import soxr
 
 from stemsep_models import Samples
+
+_REACH = 1024  # frames at the lower of two rates, beyond which the filter has died away
 
 
 def resampled_frames(frames: int, source_rate: int, target_rate: int) -> int:
@@ -30,6 +33,22 @@ def resample(
         if kept := min(frames, block.shape[-1]):
             frames -= kept
             yield block[..., :kept]
+
+
+def resampled_span(
+    read: Callable[[int, int], Samples], start: int, stop: int, source_rate: int, target_rate: int
+) -> Samples:
+    """A span of the converted signal, on its own. `read` gives any span [2, n] of the source."""
+    if source_rate == target_rate:
+        return read(start, stop)
+    # A conversion can begin wherever the two rates have a frame at the same time.
+    per_second = math.gcd(source_rate, target_rate)
+    source_step, step = source_rate // per_second, target_rate // per_second
+    reach = _REACH * target_rate // min(source_rate, target_rate)
+    first, last = (start - reach) // step, (stop + reach) // step + 1
+    source = read(first * source_step, last * source_step)
+    converted: Samples = soxr.resample(source.T, source_rate, target_rate, "VHQ")
+    return converted[start - first * step : stop - first * step].T
 
 
 def _converted(

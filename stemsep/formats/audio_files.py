@@ -45,7 +45,6 @@ class AudioFiles(OutputFormat):
     """A format with one stereo file for each stem. A subclass supplies `encode`."""
 
     keeps_float = False  # float samples are stored as they are, so they never clip
-    uses_ffmpeg = False  # so its files are better written by other processes
 
     @abstractmethod
     def encode(self, file: BinaryIO, blocks: Iterable[Samples], spec: AudioSpec) -> None:

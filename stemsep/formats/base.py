@@ -31,6 +31,7 @@ class OutputFormat(ABC):
     """One output format with the user's options for it. `registry.FORMATS` lists them."""
 
     extension: str
+    uses_ffmpeg = False  # so that helper processes write its files, where there are cores
 
     def __init__(self, output: Output) -> None:
         self.output = output

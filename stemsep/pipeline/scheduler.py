@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from stemsep.cache import stem_cache
 from stemsep.cache.separated import SeparatedStems
 from stemsep.engine.engine import Engine
 from stemsep.errors import STOPPING, BackendUnavailable, BadInput, Cancelled, raise_if_cancelled
+from stemsep.formats import format_for
 from stemsep.inputs.tracks import Track
 from stemsep.outputs.claim import Claim, claim
 from stemsep.outputs.job import Job, Result, WrittenFiles
@@ -162,8 +163,10 @@ class Slot:
     def run(self, job: Job, monitor: Monitor) -> Result:
         """`process_track`, timed and logged. Raises StemsepError or Cancelled."""
         self.job, started = job, time.monotonic()
+        # Those that have decoded the track stay, if they will write it.
+        helpers = HELPERS if job.names and format_for(job.output).uses_ffmpeg else nullcontext()
         try:
-            with self._explaining_failure(job.source, job.folder):
+            with self._explaining_failure(job.source, job.folder), helpers:
                 result = process_track(job, self, monitor)
         finally:
             _return_freed_memory()

@@ -4,29 +4,24 @@ PyAV hands over the interpreter's lock a dozen times for each packet. Among many
 more than the codec does, and starves those that feed the GPU.
 """
 
-import pickle
-import subprocess
 import sys
 import time
-import traceback
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cached_property, partial
-from importlib import import_module
+from functools import partial
 from threading import Lock
 from typing import Self, TypeVar, cast
 
-from stemsep.errors import StemsepError
 from stemsep.progress import Monitor, Progress
+from stemsep.system import children
+from stemsep.system.children import Child, Template
+from stemsep.system.processes import usable_cores
 
 FEW_CORES = 4  # with no more, few threads run at once, and children would only cost memory
 SHORT_AUDIO = 30  # seconds, which a thread is through with before a child has started
+FORKS = sys.platform == "linux"  # macOS's libraries do not outlive a fork
 _REPORT_INTERVAL = 0.05  # seconds
-# Or glibc gives each block's memory back to the system, and takes page faults for the next.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 Value = TypeVar("Value")
-_Child = subprocess.Popen[bytes]
 
 
 class ChildPool:
@@ -35,17 +30,11 @@ class ChildPool:
     They live while any thread is in a call or in a `with` block.
     """
 
-    def __init__(self) -> None:
-        self._idle: list[_Child] = []
-        self._users = self._busy = 0
-        self._lock = Lock()
-
-    @cached_property
-    def is_used(self) -> bool:
-        """If not, calls run in the caller's thread."""
-        from stemsep.system.processes import usable_cores  # a child need not wait for psutil
-
-        return usable_cores() > FEW_CORES
+    def __init__(self, *, is_used: bool) -> None:
+        self.is_used = is_used  # if not, calls run in the caller's thread
+        self._idle: list[Child] = []
+        self._template: Template | None = None
+        self._users, self._lock = 0, Lock()
 
     def __enter__(self) -> Self:
         with self._lock:
@@ -55,14 +44,12 @@ class ChildPool:
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
-            children = [] if self._users else [self._idle.pop() for _ in range(len(self._idle))]
-        _end(children)
-
-    def prepare(self, count: int, module: str) -> None:
-        """In a `with` block, start children until there are so many. They import `module`."""
-        with self._lock:
-            while self.is_used and self._busy + len(self._idle) < count:
-                self._idle.insert(0, _start(module))
+            if self._users:
+                return
+            idle, template, self._idle, self._template = self._idle, self._template, [], None
+        children.end(idle)
+        if template:
+            template.close()
 
     def call(self, function: Callable[[], Value]) -> Value:
         """Run the function in a child. It and its result must pickle."""
@@ -81,60 +68,31 @@ class ChildPool:
 
     def _call(self, function: Callable[[], Value], monitor: Monitor) -> Value:
         with self:
-            with self._lock:
-                child = self._idle.pop() if self._idle else _start()
-                self._busy += 1
+            child = self._take(function)
             try:
-                answer = _ask(child, function)
-                while isinstance(answer, Progress):
-                    monitor.report(answer.stage, answer.done, answer.total)
-                    answer = _ask(child, None)
+                reply = child.ask(function)
+                while isinstance(reply, Progress):
+                    monitor.report(reply.stage, reply.done, reply.total)
+                    reply = child.ask(None)
             except BaseException:
-                _end([child])
+                children.end([child])
                 raise
-            finally:
-                with self._lock:
-                    self._busy -= 1
-                    if child.returncode is None:
-                        self._idle.append(child)
-        if isinstance(answer, Exception):
-            raise answer
-        return cast(Value, answer)
+            with self._lock:
+                self._idle.append(child)
+        return cast(Value, reply)
+
+    def _take(self, function: object) -> Child:
+        with self._lock:
+            if self._idle:
+                return self._idle.pop()
+            if self._template and self._template.child.status is not None:
+                self._template.close()
+                self._template = None
+            template = self._template = self._template or (Template() if FORKS else None)
+        return template.fork(function) if template else children.spawn()
 
 
-HELPERS = ChildPool()
-
-
-def _start(*modules: str) -> _Child:
-    from stemsep.system.processes import start_helper
-
-    return start_helper(__name__, *modules, **_KEEP_MEMORY)
-
-
-def _ask(child: _Child, message: object) -> object:
-    assert child.stdin is not None and child.stdout is not None
-    try:
-        pickle.dump(message, child.stdin, pickle.HIGHEST_PROTOCOL)
-        child.stdin.flush()
-        return pickle.load(child.stdout)
-    except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
-        _end([child])
-        raise StemsepError(f"A helper process died with status {child.returncode}.") from error
-
-
-def _end(children: list[_Child]) -> None:
-    for child in children:
-        child.kill()
-    for child in children:
-        with suppress(OSError), child:  # closes its pipes, and waits
-            pass
-
-
-def _answer(message: object) -> object:
-    """In a child: send the parent a message, and wait for its next."""
-    pickle.dump(message, sys.stdout.buffer)
-    sys.stdout.buffer.flush()
-    return pickle.load(sys.stdin.buffer)
+HELPERS = ChildPool(is_used=usable_cores() > FEW_CORES)
 
 
 def _reporting(function: Callable[[Monitor], Value]) -> Value:
@@ -143,25 +101,7 @@ def _reporting(function: Callable[[Monitor], Value]) -> Value:
     def report(progress: Progress) -> None:
         nonlocal due
         if time.monotonic() >= due or progress.done == progress.total:
-            _answer(progress)
+            children.answer(progress)
             due = time.monotonic() + _REPORT_INTERVAL
 
     return function(Monitor(report))
-
-
-def _serve(modules: list[str]) -> None:
-    """Runs the parent's calls. It ends with an error once the parent has gone."""
-    for module in modules:
-        import_module(module)
-    function = pickle.load(sys.stdin.buffer)
-    while True:
-        try:
-            result = function()
-        except Exception as error:
-            error.add_note(traceback.format_exc())  # for the log
-            result = error
-        function = _answer(result)
-
-
-if __name__ == "__main__":
-    _serve(sys.argv[1:])

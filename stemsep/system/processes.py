@@ -5,7 +5,7 @@ import math
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -56,14 +56,17 @@ def lower_priority(pid: int) -> None:
             process.nice(process.nice() + NICENESS)
 
 
-def start_helper(module: str, *arguments: str, **environment: str) -> "subprocess.Popen[bytes]":
+def start_helper(
+    module: str, environment: Mapping[str, str] | None = None, descriptors: Sequence[int] = ()
+) -> "subprocess.Popen[bytes]":
     """Run one of our modules at a low priority, with pipes to talk through."""
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *arguments],
+        [sys.executable, "-P", "-m", module],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=changed_environment({"OPENBLAS_NUM_THREADS": "1", **environment}),
+        env=changed_environment({"OPENBLAS_NUM_THREADS": "1", **(environment or {})}),
+        pass_fds=descriptors,
         **own_group(),
     )
     lower_priority(child.pid)

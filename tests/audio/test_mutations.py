@@ -15,10 +15,11 @@ from stemsep.audio.tags import Cover, Tags, read_tags, write_tags
 from stemsep.errors import BadInput
 from stemsep.formats.stem import is_stem_file
 from stemsep.formats.stem.reader import open_stem_file
-from stemsep.formats.stem.writer import StemFormat, write_stem_file
+from stemsep.formats.stem.writer import StemFormat
 from tests.support import audio_files as files
 from tests.support.command import stemsep
 from tests.support.mutations import examples, mutated
+from tests.support.stem_files import write_stem_file
 
 SONG = files.music(9000)
 TAGS = Tags("Title", "Artist", bpm=124, year="1995", track=3, cover=Cover(files.PNG, "image/png"))

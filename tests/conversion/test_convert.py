@@ -13,7 +13,7 @@ from stemsep.app.libraries import Conversion, Destination
 from stemsep.audio.tags import Tags, read_tags, write_tags
 from stemsep.dj.traktor.collection import read_collection
 from stemsep.dj.traktor.nml import nml_bytes
-from stemsep.formats.stem.writer import StemFormat, write_stem_file
+from stemsep.formats.stem.writer import StemFormat
 from stemsep.outputs.job import Result
 from tests.support import audio_files as files
 from tests.support.command import stemsep
@@ -29,6 +29,7 @@ from tests.support.nml import (
     smart_list,
     write_nml,
 )
+from tests.support.stem_files import write_stem_file
 
 pytestmark = pytest.mark.usefixtures("pass_through")
 NAMES = ("a.wav", "Café & 'B'.flac", "c.wav")

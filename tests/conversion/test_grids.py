@@ -10,11 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stemsep.app.libraries import Conversion, Destination, open_library
-from stemsep.formats.stem.writer import StemFormat, write_stem_file
+from stemsep.formats.stem.writer import StemFormat
 from stemsep.outputs.job import Result
 from tests.support import audio_files as files
 from tests.support.dj_libraries import READERS, Song
 from tests.support.dj_sources import SOURCES, program_of
+from tests.support.stem_files import write_stem_file
 from tests.support.user_edits import recorded
 
 # The samples that each program plays before the music. Mixxx is written to in Serato's tags.

@@ -8,9 +8,10 @@ import pytest
 
 from stemsep.formats import format_for
 from stemsep.formats.audio_files import AudioSpec
-from stemsep.formats.stem.writer import StemFormat, write_stem_file
+from stemsep.formats.stem.writer import StemFormat
 from stemsep.settings.options import Output
 from tests.support.audio_files import music
+from tests.support.stem_files import write_stem_file
 
 SONG = music(100_000)
 

@@ -87,7 +87,8 @@ def song(tmp_path):
 @pytest.fixture
 def stem_file(tmp_path):
     """A lossless Stem file of two seconds, and its four stems."""
-    from stemsep.formats.stem.writer import StemFormat, write_stem_file
+    from stemsep.formats.stem.writer import StemFormat
+    from tests.support.stem_files import write_stem_file
 
     stems = [music(88200, seed=seed) * (seed + 1) / 8 for seed in range(4)]
     path = tmp_path / "bought.stem.mp4"

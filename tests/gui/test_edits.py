@@ -6,9 +6,10 @@ from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QFileDialog
 
 from stemsep.audio.tags import Tags, read_tags, write_tags
-from stemsep.formats.stem.writer import StemFormat, write_stem_file
+from stemsep.formats.stem.writer import StemFormat
 from tests.support import music
 from tests.support.command import stemsep
+from tests.support.stem_files import write_stem_file
 
 
 def enter(user, field, text):

@@ -10,10 +10,11 @@ from stemsep.analysis.result import Analysis
 from stemsep.app.keys import key_number
 from stemsep.app.tracks import TrackFacts
 from stemsep.audio.tags import read_tags
-from stemsep.formats.stem.writer import StemFormat, write_stem_file
+from stemsep.formats.stem.writer import StemFormat
 from stemsep.settings.file import load_settings
 from stemsep_gui.queue.row import Row, State
 from tests.support import music
+from tests.support.stem_files import write_stem_file
 
 
 def test_a_corrected_key_reaches_the_files_and_lasts_and_can_be_undone(start, pass_through):

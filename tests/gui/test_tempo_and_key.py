@@ -10,10 +10,11 @@ from stemsep.app.tracks import TrackFacts
 from stemsep.app.window_files import queue_path
 from stemsep.audio.tags import Tags, read_tags, write_tags
 from stemsep.dj.marks import Cue, Grid, Marks
-from stemsep.formats.stem.writer import StemFormat, write_stem_file
+from stemsep.formats.stem.writer import StemFormat
 from stemsep_gui.queue.row import DeckState, Row, State
 from stemsep_gui.queue.saved import read_queue, write_queue
 from tests.support import music
+from tests.support.stem_files import write_stem_file
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,15 @@
 """Reads Stem files with PyAV alone."""
 
+import tempfile
+from pathlib import Path
+
 import av
 import numpy as np
+
+from stemsep.cache.stems import StoreEntry
+from stemsep.formats.stem import writer
+from stemsep.formats.stem.tracks import StoredTracks
+from stemsep.progress import Monitor
 
 PRIMING = 2112
 
@@ -21,3 +29,10 @@ def raw_tracks(path):
 
 def tracks_of(path, frames):
     return raw_tracks(path)[..., PRIMING : PRIMING + frames]
+
+
+def write_stem_file(path, streams, format):
+    """From five streams of blocks [2, n]. Gives the peak after AAC."""
+    with tempfile.TemporaryDirectory() as folder:
+        tracks = StoredTracks.of_streams(StoreEntry(Path(folder)), streams)
+        return writer.write_stem_file(path, tracks, format, Monitor())

@@ -1,36 +1,46 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from threading import Event
+from threading import Barrier, Event
 
 import psutil
 import pytest
 
 from stemsep.errors import Cancelled, StemsepError
 from stemsep.progress import Monitor, Progress
+from stemsep.system import child_pool
 from stemsep.system.child_pool import SHORT_AUDIO, ChildPool
 from tests.system.test_child_process import Function
 
 GET_PID = Function("__import__('os').getpid()")
 
 
-@pytest.fixture
-def pool():
-    pool = ChildPool()
-    pool.is_used = True
-    return pool
+@pytest.fixture(params=sorted({False, child_pool.FORKS}))
+def pool(request, monkeypatch):
+    monkeypatch.setattr(child_pool, "FORKS", request.param)
+    return ChildPool(is_used=True)
 
 
-def test_users_share_the_children_and_the_last_one_ends_them(pool):
-    others = set(psutil.Process().children())
+def test_it_grows_with_the_calls_at_once_and_the_last_user_ends_all(pool):
+    others, both = set(psutil.Process().children(recursive=True)), Barrier(2)
+    work = Function("w.report('write', 0, 1) or __import__('os').getpid()")
     with pool:
-        pool.prepare(2, "os")
-        pool.prepare(2, "os")
-        children = {child.pid for child in set(psutil.Process().children()) - others}
         with ThreadPoolExecutor(2) as threads:
-            assert set(threads.map(pool.call, 8 * [os.getpid])) <= children
-        assert len(children) == 2 and all(map(psutil.pid_exists, children))
-    assert not any(map(psutil.pid_exists, children))
+            meeting = Monitor(lambda _: both.wait(120))
+            pids = set(
+                threads.map(lambda _: pool.work_on_audio(work, SHORT_AUDIO, meeting), range(6))
+            )
+        assert len(pids) == 2 and pool.call(os.getpid) in pids
+    assert set(psutil.Process().children(recursive=True)) == others
+
+
+@pytest.mark.skipif(not child_pool.FORKS, reason="only Linux has a template")
+def test_a_template_that_died_is_replaced():
+    with ChildPool(is_used=True) as pool:
+        psutil.Process(pool.call(os.getppid)).kill()
+        with pytest.raises(StemsepError, match="died"):
+            pool.call(partial(os._exit, 7))
+        assert pool.call(partial(abs, -3)) == 3
 
 
 def test_neither_an_error_nor_a_death_stops_later_calls(pool):

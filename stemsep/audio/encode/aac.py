@@ -3,7 +3,7 @@
 A packet depends on its neighbour only through the half of the window that they share. Slices
 overlap, and are joined at a packet for which both encoders chose the same windows, so a join is an
 ordinary step from one packet to the next. The slices are fixed, so the bytes do not depend on the
-number of cores. Every encoding process loads this module, so it imports none of ours.
+number of cores.
 """
 
 from dataclasses import dataclass
@@ -55,8 +55,14 @@ class Slice:
     peaks: list[float]  # of each packet after decoding, or 0 if it is too quiet to clip
 
 
-def encode_slice(shared: NDArray[np.float32], own: NDArray[np.float32]) -> Slice:
-    samples = np.hstack([shared, own], dtype=np.float32)
+def slices(frames: int) -> list[tuple[int, int]]:
+    """The start and stop of each slice of a stream."""
+    starts = range(0, frames, SLICE)
+    return [(max(start - SHARED, 0), min(start + SLICE, frames)) for start in starts]
+
+
+def encode_slice(samples: NDArray[np.float32]) -> Slice:
+    samples = np.ascontiguousarray(samples)
     packets = _encode(samples)
     levels = np.maximum.reduceat(np.abs(samples), range(0, samples.shape[1], PACKET), axis=1)
     # The first packet decodes to the priming.

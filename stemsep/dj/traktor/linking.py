@@ -11,7 +11,7 @@ import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from collections.abc import Collection as Container
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -25,6 +25,7 @@ import psutil
 from stemsep.audio.blocks import silence
 from stemsep.audio.containers.mp4 import STEM_PRIMING
 from stemsep.audio.fingerprint import audio_digest
+from stemsep.cache.stems import temporary_entry
 from stemsep.dj.clocks import LeadIn
 from stemsep.dj.export import numbered
 from stemsep.dj.library import Library, Playlist
@@ -37,10 +38,12 @@ from stemsep.dj.xml_files import read_xml
 from stemsep.errors import BadInput, Remedy, StemsepError, UsageError, raise_if_cancelled
 from stemsep.formats.stem.metadata import SAMPLE_RATE, TRACKS
 from stemsep.formats.stem.reader import StemFile, open_stem_file
+from stemsep.formats.stem.tracks import StoredTracks
 from stemsep.formats.stem.writer import StemFormat, write_stem_file
+from stemsep.progress import Monitor
 from stemsep.system.disks import write_errors
 from stemsep.system.files import flush, replacing
-from stemsep.system.paths import data_dir
+from stemsep.system.paths import cache_dir, data_dir
 from stemsep.system.staging import claimed, publishing
 from stemsep_models import Samples
 
@@ -141,7 +144,7 @@ class Linker:
         with write_errors(self.folder), publishing({"stems": path}) as partial:
             if os.path.lexists(path) and not _is_ours(links.get(audio_id)):
                 raise BadInput(f"{path} is in the way of the stems in {stem_file}, and stays.")
-            write_stem_file(partial["stems"], tracks, StemFormat(labels=stems.labels, linked=True))
+            _write_linked(partial["stems"], tracks, StemFormat(labels=stems.labels, linked=True))
             # Noted first, so that whatever a kill leaves can be undone.
             replaced = audio_digest(path) if os.path.lexists(path) else ""
             links[audio_id] = _Link(str(path), audio_digest(partial["stems"]), late, replaced)
@@ -183,6 +186,13 @@ def _is_flagged(entry: Element) -> bool:
         return bool(entry_flags(entry) & LINKED_STEMS)
     except ValueError:
         return False
+
+
+def _write_linked(path: Path, streams: list[Iterator[Samples]], format: StemFormat) -> None:
+    with ExitStack() as stack:
+        with write_errors(cache_dir()):
+            tracks = StoredTracks.of_streams(stack.enter_context(temporary_entry()), streams)
+        write_stem_file(path, tracks, format, Monitor())
 
 
 def _fitted(stems: StemFile, track: int, late: int, frames: int) -> Iterator[Samples]:

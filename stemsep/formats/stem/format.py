@@ -1,24 +1,16 @@
 """The Stem file as an output format: five tracks in one file, at one gain."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
-
-import numpy as np
 
 from stemsep.audio.decode.source import SourceInfo
 from stemsep.audio.encode import aac
 from stemsep.audio.encode.pcm import SampleDepth
 from stemsep.audio.tags import Tags
 from stemsep.cache.separated import SeparatedStems
-from stemsep.cache.stems import MIX, StoreEntry
-from stemsep.engine.mix import BLOCK, reported
-from stemsep.engine.ordered import in_order
-from stemsep.engine.resample import resample, resampled_frames
 from stemsep.errors import Remedy, UsageError
 from stemsep.formats.base import (
     LOSSLESS_SHARE,
@@ -31,16 +23,11 @@ from stemsep.formats.base import (
 from stemsep.formats.stem import STEM_FILE
 from stemsep.formats.stem.levels import measure
 from stemsep.formats.stem.metadata import SAMPLE_RATE, STEMS, TRACKS, chosen_labels
-from stemsep.formats.stem.writer import StemFormat, start_aac_encoders, write_stem_file
+from stemsep.formats.stem.tracks import StoredTracks
+from stemsep.formats.stem.writer import StemFormat, write_stem_file
 from stemsep.progress import Monitor
 from stemsep.settings.options import Output
-from stemsep.system.child_pool import HELPERS
-from stemsep_models import Samples
 
-# Gives blocks [track, 2, time] at 44.1 kHz, from the start at each call.
-TrackBlocks = Callable[[], Iterable[Samples]]
-
-_READERS = 3
 _RETRY_MARGIN = 0.94  # another gain gives other coding errors
 
 
@@ -48,6 +35,7 @@ class StemFiles(OutputFormat):
     """Writes Stem files, which go straight into the output folder, without the model's."""
 
     extension = "stem.mp4"
+    uses_ffmpeg = True
 
     def __init__(self, output: Output) -> None:
         super().__init__(output)
@@ -89,61 +77,21 @@ class StemFiles(OutputFormat):
     def write(
         self, stems: SeparatedStems, tags: Tags, paths: Mapping[str, Path], monitor: Monitor
     ) -> Headroom:
-        tracks = partial(_five_tracks, stems.entry, stems.sample_rate)
-        with HELPERS:
-            if self.output.codec == "aac":
-                start_aac_encoders()  # while the levels are measured
-            return self.write_tracks(paths[STEM_FILE], tracks, tags, stems.depth, monitor)
+        tracks = StoredTracks.of_separation(stems.entry, stems.sample_rate)
+        return self.write_tracks(paths[STEM_FILE], tracks, tags, stems.depth, monitor)
 
     def write_tracks(
-        self, path: Path, tracks: TrackBlocks, tags: Tags, source: SampleDepth, monitor: Monitor
+        self, path: Path, tracks: StoredTracks, tags: Tags, source: SampleDepth, monitor: Monitor
     ) -> Headroom:
         """Write five tracks. AAC overshoots, so a file that clips is written again, lower."""
         bits: Literal[16, 24] = 16 if self.depth(source) == "int16" else 24
         format = StemFormat(codec=self.output.codec, alac_bits=bits, labels=self._labels, tags=tags)
-        levels = measure(tracks(), monitor.cancel)
-
-        def scaled(gain: float) -> Iterator[Samples]:
-            blocks = (block * gain for block in tracks())
-            return reported(blocks, monitor, "write", SAMPLE_RATE, levels.frames)
-
+        levels = measure(tracks, monitor.cancel)
         if self.output.clip_mode != "rescale":
-            write_stem_file(path, _apart(block.clip(-1, 1) for block in scaled(1)), format)
+            write_stem_file(path, replace(tracks, clips=True), format, monitor)
             return headroom(levels.peak, self.output.clip_mode)
         is_aac = format.codec == "aac"
         gain = headroom(levels.likely_aac_peak if is_aac else levels.peak, "rescale").gain
-        while (peak := write_stem_file(path, _apart(scaled(gain)), format)) > 1:
+        while (peak := write_stem_file(path, replace(tracks, gain=gain), format, monitor)) > 1:
             gain *= _RETRY_MARGIN / peak
         return Headroom(gain)
-
-
-def _five_tracks(entry: StoreEntry, rate: int) -> Iterator[Samples]:
-    """Read the five tracks. `other` is what the rest leave, so further stems fold into it."""
-    frames = entry.frames(MIX)
-
-    def read(start: int) -> Samples:
-        parts, stop = (MIX, "drums", "bass", "vocals"), min(start + BLOCK, frames)
-        master, drums, bass, vocals = (entry.read([part], start, stop) for part in parts)
-        return np.array([master, drums, bass, master - drums - bass - vocals, vocals])
-
-    with ThreadPoolExecutor(_READERS, "stem-reader") as pool:
-        tasks = (partial(read, start) for start in range(0, frames, BLOCK))
-        blocks = in_order(tasks, pool, lambda: _READERS, None)
-        yield from resample(blocks, rate, SAMPLE_RATE, resampled_frames(frames, rate, SAMPLE_RATE))
-
-
-def _apart(blocks: Iterable[Samples]) -> list[Iterator[Samples]]:
-    """Split the blocks into a stream for each track. `itertools.tee` would hold dozens of them."""
-    source = iter(blocks)
-    queues: list[deque[Samples]] = [deque() for _ in TRACKS]
-
-    def drain(own: deque[Samples]) -> Iterator[Samples]:
-        while True:
-            while own:
-                yield own.popleft()
-            if (block := next(source, None)) is None:
-                return
-            for queue, samples in zip(queues, block, strict=True):
-                queue.append(samples)
-
-    return [drain(queue) for queue in queues]

@@ -1,24 +1,25 @@
 """Measures how high the tracks of a Stem file peak, and foresees how high they will after AAC."""
 
-from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from threading import Event
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stemsep.engine.mix import BLOCK
 from stemsep.errors import raise_if_cancelled
 from stemsep.formats.stem.metadata import TRACKS
-from stemsep_models.model import Samples
+from stemsep.formats.stem.tracks import StoredTracks
 
-_STRETCH = 1 << 16  # frames
+STRETCH = 1 << 16  # frames; a block holds a whole number of them
 
 
 @dataclass(frozen=True)
 class Levels:
-    frames: int
     peaks: NDArray[np.float64]  # of each track
-    loudness: NDArray[np.float64]  # each track's highest RMS over 1.5 s
+    loudness: NDArray[np.float64]  # each track's highest RMS over a stretch
 
     @property
     def peak(self) -> float:
@@ -31,14 +32,19 @@ class Levels:
         return float(np.max(self.peaks * np.minimum(1.06 + 0.75 * density**3, 1.45)))
 
 
-def measure(blocks: Iterable[Samples], cancel: Event | None = None) -> Levels:
-    """Find the peaks and loudness of blocks [track, 2, time]."""
-    frames, peaks, power = 0, np.zeros(len(TRACKS)), np.zeros(len(TRACKS))
-    for block in blocks:
+def measure(tracks: StoredTracks, cancel: Event | None = None) -> Levels:
+    with ThreadPoolExecutor(len(TRACKS), "levels") as pool:
+        found = list(pool.map(partial(_measure, tracks, cancel), range(len(TRACKS))))
+    peaks, powers = np.array(found).T
+    return Levels(peaks, np.sqrt(powers))
+
+
+def _measure(tracks: StoredTracks, cancel: Event | None, track: int) -> tuple[float, float]:
+    peak = power = 0.0
+    for start in range(0, tracks.frames, BLOCK):
         raise_if_cancelled(cancel)
-        frames += block.shape[-1]
-        peaks = np.max([peaks, block.max(axis=(1, 2)), -block.min(axis=(1, 2))], axis=0)
-        for start in range(0, block.shape[-1], _STRETCH):
-            stretch = block[..., start : start + _STRETCH]
-            power = np.maximum(power, np.vecdot(stretch, stretch).mean(axis=1) / stretch.shape[-1])
-    return Levels(frames, peaks, np.sqrt(power))
+        values = tracks.read(track, start, min(start + BLOCK, tracks.frames)).T.ravel()
+        peak = max(peak, float(values.max()), -float(values.min()))
+        for stretch in np.split(values, range(2 * STRETCH, len(values), 2 * STRETCH)):
+            power = max(power, float(stretch @ stretch) / len(stretch))
+    return peak, power

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,10 @@ from stemsep.audio.decode.source import Source, open_source
 from stemsep.audio.encode.pcm import SampleDepth
 from stemsep.audio.tags import Tags, read_tags
 from stemsep.cache.stems import StoreEntry
-from stemsep.engine.mix import reported
+from stemsep.engine.mix import BLOCK, reported
 from stemsep.engine.resample import resampled
-from stemsep.formats.stem.metadata import MASTER, SAMPLE_RATE, TRACKS
+from stemsep.formats.stem.metadata import MASTER, SAMPLE_RATE, STEMS
+from stemsep.formats.stem.tracks import StoredTracks
 from stemsep.progress import Monitor
 from stemsep_models import Samples
 
@@ -24,22 +24,16 @@ _HARMLESS_DIFFERENCE = SAMPLE_RATE // 10  # encoders and resamplers leave this m
 class DecodedTracks:
     """Four stems, and perhaps a master, in the store at 44.1 kHz."""
 
-    entry: StoreEntry
+    stored: StoredTracks
     tags: Tags
     depth: SampleDepth
     warnings: list[str]
 
-    def blocks(self) -> Iterator[Samples]:
-        """Read blocks [track, 2, time]. Short tracks end in silence."""
-        streams = [self.entry.blocks([part]) for part in TRACKS]
-        has_master = self.entry.frames(MASTER) > 0
-        for blocks in zip_longest(*streams, fillvalue=np.zeros((2, 0), np.float32)):
-            tracks = np.zeros((len(TRACKS), 2, max(each.shape[1] for each in blocks)), np.float32)
-            for track, block in zip(tracks, blocks, strict=True):
-                track[:, : block.shape[1]] = block
-            if not has_master:
-                tracks[0] = tracks[1:].sum(axis=0)
-            yield tracks
+    def stem_blocks(self) -> Iterator[Samples]:
+        """Read blocks [stem, 2, time]."""
+        for start in range(0, self.stored.frames, BLOCK):
+            stop = min(start + BLOCK, self.stored.frames)
+            yield np.array([self.stored.entry.read_padded(stem, start, stop) for stem in STEMS])
 
 
 def decode_tracks(files: Mapping[str, Path], entry: StoreEntry, monitor: Monitor) -> DecodedTracks:
@@ -51,7 +45,9 @@ def decode_tracks(files: Mapping[str, Path], entry: StoreEntry, monitor: Monitor
     if MASTER not in files:
         tags = replace(tags, title=tags.title and tags.title.removesuffix(" (Drums)"))
     is_16_bit = all(source.info.depth == "int16" for source in sources)
-    return DecodedTracks(entry, tags, "int16" if is_16_bit else "int24", warnings)
+    return DecodedTracks(
+        StoredTracks.of_parts(entry), tags, "int16" if is_16_bit else "int24", warnings
+    )
 
 
 def _decode(entry: StoreEntry, part: str, files: Mapping[str, Path], monitor: Monitor) -> Source:

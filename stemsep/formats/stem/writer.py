@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -17,15 +17,18 @@ from typing import Any, Literal
 import av
 import numpy as np
 
-from stemsep.audio.blocks import BLOCK_FRAMES, reblocked, silence
 from stemsep.audio.containers.mp4 import STEM_PRIMING
 from stemsep.audio.encode import aac
 from stemsep.audio.encode.compress import Encoder, Muxer
 from stemsep.audio.tags import Tags
 from stemsep.audio.tags.writers import mp4_items
+from stemsep.engine.mix import BLOCK
 from stemsep.engine.ordered import in_order
+from stemsep.errors import raise_if_cancelled
 from stemsep.formats.stem import boxes, metadata
 from stemsep.formats.stem.metadata import DEFAULT_LABELS, SAMPLE_RATE, StemLabel
+from stemsep.formats.stem.tracks import StoredTracks
+from stemsep.progress import Monitor
 from stemsep.system.child_pool import HELPERS
 from stemsep.system.processes import usable_cores
 from stemsep_models.model import Samples
@@ -46,52 +49,53 @@ class StemFormat:
     linked: bool = False  # to be played in place of another track, as Traktor 4's own stems are
 
 
-def write_stem_file(path: Path, tracks: Sequence[Iterable[Samples]], format: StemFormat) -> float:
-    """Write master, drums, bass, other and vocals: equally long streams of 44.1 kHz blocks [2, n].
+def write_stem_file(
+    path: Path, tracks: StoredTracks, format: StemFormat, monitor: Monitor
+) -> float:
+    """The suffix of `path` is ignored.
 
-    The streams are read in step on the calling thread, so they may share one source, and an
-    exception from one of them ends the writing. The suffix of `path` is ignored. The result is
-    above 1 if AAC's errors make the file clip, and is then its peak.
+    The result is above 1 if AAC's errors make the file clip, and is then its peak.
     """
     names, peak, sizes = ["Master", *(label.name for label in format.labels)], 0.0, None
     with path.open("w+b") as file:
         with Muxer(file, "ipod", **_MUXER_OPTIONS) as muxer:
             if format.codec == "aac":
-                peak, sizes = _write_aac(muxer, names, tracks)
+                peak, sizes = _write_aac(muxer, names, tracks, monitor)
             else:
-                _write_alac(muxer, names, tracks, format.alac_bits)
+                _write_alac(muxer, names, tracks, format.alac_bits, monitor)
         manifest = metadata.stem_json(format.labels, linked=format.linked)
         boxes.make_stem_file(file, manifest, mp4_items(format.tags), sizes)
     return peak
 
 
 def _write_aac(
-    muxer: Muxer, names: Sequence[str], tracks: Sequence[Iterable[Samples]]
+    muxer: Muxer, names: Sequence[str], tracks: StoredTracks, monitor: Monitor
 ) -> tuple[float, list[array[int]]]:
     """Mux a chunk of packets at a time. Gives the peak, and the sizes of each track's packets."""
     options = {"b": str(aac.BITRATE), "flags": "+bitexact", "aac_coder": "fast"}
     streams = [each.stream for each in _encoders(muxer, names, "aac", 0, **options)]
     joiners, sizes = [aac.Joiner() for _ in names], [array("I") for _ in names]
-    frames, cores = aac.PRIMING, usable_cores()
+    lead, cores = STEM_PRIMING - aac.PRIMING, usable_cores()  # the encoder adds the rest
+    spans = [(start - lead, stop - lead) for start, stop in aac.slices(lead + tracks.frames)]
+    frames = STEM_PRIMING + tracks.frames
 
-    def tasks() -> Iterator[partial[aac.Slice]]:
-        nonlocal frames
-        primed = (chain(silence(STEM_PRIMING - aac.PRIMING), track) for track in tracks)
-        for slices in zip(*map(_slices, primed), strict=True):
-            frames += _length([own for _, own in slices])
-            for each in slices:
-                yield partial(_encoded, *each)
+    def encoded(track: int, start: int, stop: int) -> aac.Slice:
+        with _CORES:
+            raise_if_cancelled(monitor.cancel)
+            return HELPERS.call(partial(tracks.encode_aac, track, start, stop))
 
     def joined(slices: Iterator[aac.Slice]) -> Iterator[tuple[bytes, ...]]:
         """The five tracks' packets, in step."""
-        while some := list(islice(slices, len(names))):
-            yield from zip(*map(aac.Joiner.add, joiners, some), strict=True)
+        for _, stop in spans:
+            yield from zip(*map(aac.Joiner.add, joiners, islice(slices, len(names))), strict=True)
+            monitor.report("write", stop / SAMPLE_RATE, tracks.frames / SAMPLE_RATE)
         yield from zip(*map(aac.Joiner.finish, joiners), strict=True)
 
     with HELPERS, ExitStack() as stack:
         pool = ThreadPoolExecutor(cores, "stem-encoder")
         stack.callback(pool.shutdown, cancel_futures=True)
-        packets = joined(in_order(tasks(), pool, lambda: cores + 2, None))
+        tasks = (partial(encoded, track, *span) for span in spans for track in range(len(names)))
+        packets = joined(in_order(tasks, pool, lambda: cores + 2, monitor.cancel))
         while chunks := list(zip(*islice(packets, boxes.CHUNK), strict=True)):
             start = len(sizes[0]) * aac.PACKET
             for stream, chunk, track_sizes in zip(streams, chunks, sizes, strict=True):
@@ -104,33 +108,17 @@ def _write_aac(
     return max(joiner.peak for joiner in joiners), sizes
 
 
-def start_aac_encoders() -> None:
-    """Have the helper processes start now, in a `with HELPERS` block, and not one by one."""
-    HELPERS.prepare(usable_cores(), aac.__name__)
-
-
-def _encoded(shared: Samples, own: Samples) -> aac.Slice:
-    with _CORES:
-        return HELPERS.call(partial(aac.encode_slice, shared, own))
-
-
-def _slices(blocks: Iterable[Samples]) -> Iterator[tuple[Samples, Samples]]:
-    """Cut a track into slices, each with the end of the one before."""
-    shared = np.zeros((2, 0), np.float32)
-    for block in reblocked(blocks, aac.SLICE):
-        yield shared, block
-        shared = block[:, -aac.SHARED :].copy()
-
-
 def _write_alac(
-    muxer: Muxer, names: Sequence[str], tracks: Sequence[Iterable[Samples]], bits: int
+    muxer: Muxer, names: Sequence[str], tracks: StoredTracks, bits: int, monitor: Monitor
 ) -> None:
     encoders = _encoders(muxer, names, "alac", bits)
-    primed = [reblocked(chain(silence(STEM_PRIMING), track), BLOCK_FRAMES) for track in tracks]
-    rounds = (_rounded_together(blocks, bits) for blocks in zip(*primed, strict=True))
     with ThreadPoolExecutor(len(encoders), "stem-encoder") as pool:
-        for blocks in rounds:
+        for start in range(-STEM_PRIMING, tracks.frames, BLOCK):
+            stop = min(start + BLOCK, tracks.frames)
+            read = partial(tracks.read, start=start, stop=stop)
+            blocks = _rounded_together(list(pool.map(read, range(len(names)))), bits)
             muxer.mux(chain.from_iterable(pool.map(Encoder.encode, encoders, blocks)))
+            monitor.report("write", stop / SAMPLE_RATE, tracks.frames / SAMPLE_RATE)
     for encoder in encoders:
         muxer.mux(encoder.encode(None))
 
@@ -145,16 +133,10 @@ def _encoders(
     return encoders
 
 
-def _length(blocks: Sequence[Samples]) -> int:
-    if len({block.shape for block in blocks}) > 1:
-        raise ValueError("The tracks of a Stem file must be equally long.")
-    return int(blocks[0].shape[1])
-
-
 def _rounded_together(blocks: Sequence[Samples], bits: int) -> list[Samples]:
     """Round each stem with the error of the one before, so that their sum is rounded only once."""
     step, rounded = np.float32(2.0 ** (1 - bits)), [blocks[0]]
-    error = np.zeros((2, _length(blocks)), np.float32)
+    error = np.zeros_like(blocks[0])
     for stem in blocks[1:]:
         rounded.append(np.rint((stem + error) / step) * step)
         error += stem - rounded[-1]

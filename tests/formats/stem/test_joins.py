@@ -8,9 +8,9 @@ from stemsep.audio.containers import mp4
 from stemsep.audio.encode import aac
 from stemsep.formats.stem import writer
 from stemsep.formats.stem.reader import open_stem_file
-from stemsep.formats.stem.writer import StemFormat, write_stem_file
+from stemsep.formats.stem.writer import StemFormat
 from tests.support import audio_files as files
-from tests.support.stem_files import raw_tracks
+from tests.support.stem_files import raw_tracks, write_stem_file
 
 SLICE = 34 * aac.PACKET
 FRAMES = 5 * SLICE
@@ -91,7 +91,7 @@ def test_the_costliest_sound_fits_its_packets():
     noise = np.random.default_rng(0).normal(0, 0.2, (2, SLICE))
     bursts = np.float32(noise * np.exp(-(np.arange(SLICE) % 3000) / 600))
     bursts[:, :2000] = 0  # which lets the encoder spend its most
-    packets = aac.encode_slice(bursts[:, :0], bursts).packets
+    packets = aac.encode_slice(bursts).packets
     assert 1.3 * aac.PACKET_BYTES < max(map(len, packets)) < 0.95 * 2 * 6144 / 8
 
 

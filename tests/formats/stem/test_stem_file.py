@@ -6,6 +6,7 @@ import struct
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+from threading import Event
 
 import av
 import numpy as np
@@ -17,14 +18,18 @@ from stemsep.audio.encode import aac
 from stemsep.audio.fingerprint import audio_digest
 from stemsep.audio.tags import Cover, Tags, read_tags, write_tags
 from stemsep.audio.unreadable import Unreadable
+from stemsep.cache.stems import StoreEntry
 from stemsep.errors import Cancelled, StemsepError, UsageError
-from stemsep.formats.stem import boxes, is_stem_file
+from stemsep.formats.stem import boxes, is_stem_file, writer
 from stemsep.formats.stem.inspection import inspect_stem_file
 from stemsep.formats.stem.metadata import DEFAULT_LABELS, StemLabel, chosen_labels
 from stemsep.formats.stem.reader import open_stem_file
-from stemsep.formats.stem.writer import StemFormat, write_stem_file
+from stemsep.formats.stem.tracks import StoredTracks
+from stemsep.formats.stem.writer import StemFormat
+from stemsep.progress import Monitor
 from tests.support import audio_files as files
 from tests.support.decoding import decode_healthy
+from tests.support.stem_files import write_stem_file
 
 FRAMES = 70_001
 STEMS = [files.music(FRAMES, seed=seed) / 4 for seed in range(4)]
@@ -199,15 +204,15 @@ def test_a_huge_file_gets_64_bit_offsets(tmp_path, monkeypatch):
     assert np.array_equal(track(path, 4), TRACKS[4])
 
 
-def test_what_the_writer_refuses(tmp_path):
-    def cancelled():
-        yield from 3 * [TRACKS[0]]
-        raise Cancelled
-
+@pytest.mark.parametrize("codec", ["aac", "alac"])
+def test_writing_can_be_cancelled(tmp_path, codec):
+    tracks, cancel = StoredTracks.of_streams(StoreEntry(tmp_path), [[t] for t in TRACKS]), Event()
+    monitor = Monitor(lambda _: cancel.set(), cancel)
     with pytest.raises(Cancelled):
-        write_stem_file(tmp_path / "a", [cancelled() for _ in TRACKS], StemFormat())
-    with pytest.raises(ValueError, match="equally long"):
-        write(tmp_path / "a", [*STEMS, STEMS[0][:, 1:]])
+        writer.write_stem_file(tmp_path / "a", tracks, StemFormat(codec=codec), monitor)
+
+
+def test_a_colour_must_be_in_hex():
     with pytest.raises(UsageError, match="colour"):
         chosen_labels((), 4 * ("red",))
 
