@@ -89,6 +89,10 @@ def clause(text: object) -> Message:
     return Message(*first, last.rstrip(".") if isinstance(last, str) else last)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
 def _joined(parts: list[str | Advice], wording: Mapping[Remedy, str]) -> str:
     return "".join(
         wording.get(part.remedy, part.remedy.value).format(part.subject)

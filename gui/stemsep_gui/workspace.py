@@ -9,8 +9,9 @@ from stemsep.app.log import NoticeRelay
 from stemsep.app.playback import forget_old_stems
 from stemsep.app.session import sweep
 from stemsep.app.window_files import queue_path
+from stemsep.errors import counted
 from stemsep_gui.background import Background, Problem, Task, single_shot
-from stemsep_gui.look.words import counted, for_the_window
+from stemsep_gui.look.words import for_the_window
 from stemsep_gui.preferences import Preferences
 from stemsep_gui.queue import saved
 from stemsep_gui.queue.corrections import Corrections

@@ -16,7 +16,7 @@ from stemsep.dj.library import Library, Playlist
 from stemsep.dj.locations import key_for
 from stemsep.dj.marks import Marks
 from stemsep.dj.programs import Found, all_programs, find_libraries, is_library, read_library
-from stemsep.dj.report import Report, TrackUpdate, counted, some_of
+from stemsep.dj.report import Report, TrackUpdate, some_of
 from stemsep.errors import BadInput, UsageError
 from stemsep.inputs.playlists import PLAYLIST_SUFFIXES, read_playlist
 from stemsep.inputs.tracks import find_tracks
@@ -31,7 +31,6 @@ __all__ = [
     "Library",
     "Playlist",
     "Report",
-    "counted",
     "find_libraries",
     "some_of",
 ]

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from stemsep.dj.library import Playlist
 from stemsep.dj.locations import Location, Volumes
-from stemsep.dj.report import counted, some_of
+from stemsep.dj.report import some_of
+from stemsep.errors import counted
 from stemsep.outputs.records import open_records
 
 _SAMPLE = 16  # tracks, which tell whether a playlist is made of our files

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from stemsep.errors import counted
 from stemsep.registry import PROGRAMS
 
 _NAMED = 3  # tracks in a sentence
@@ -72,10 +73,6 @@ class Report:
             (self.left_out, "Left out of the playlists"),
         )
         return [f"{text}: {some_of(names)}." for names, text in kinds if names]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def some_of(names: list[str]) -> str:

@@ -12,10 +12,9 @@ from stemsep.cache.stems import MIX, StoreEntry, temporary_entry
 from stemsep.dj import keys
 from stemsep.dj.clocks import lead_in
 from stemsep.dj.marks import Cue, Marks
-from stemsep.dj.report import counted
 from stemsep.dj.serato import markers
 from stemsep.dj.serato import tags as serato
-from stemsep.errors import UsageError, raise_if_cancelled
+from stemsep.errors import UsageError, counted, raise_if_cancelled
 from stemsep.formats import format_for
 from stemsep.formats.audio_files import AudioFiles, AudioSpec
 from stemsep.formats.base import Headroom, headroom

@@ -15,14 +15,14 @@ from stemsep.app.grids import Span
 from stemsep.app.mixes import OFF, Edit, Mix, MixSource
 from stemsep.audio.tags import Tags
 from stemsep.dj.marks import Marks
-from stemsep.errors import StemsepError
+from stemsep.errors import StemsepError, counted
 from stemsep.progress import Monitor, Progress
 from stemsep.registry import FORMATS
 from stemsep.settings.options import Depth, Output
 from stemsep_gui.actions import Actions
 from stemsep_gui.background import Problem, Task
 from stemsep_gui.deck.deck import Deck
-from stemsep_gui.look.words import counted, turned_down
+from stemsep_gui.look.words import turned_down
 from stemsep_gui.preferences import audio_formats
 from stemsep_gui.reveal import drag_files, reveal
 from stemsep_gui.workspace import Workspace

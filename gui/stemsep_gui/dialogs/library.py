@@ -8,7 +8,7 @@ from PyQt6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QLineEdit, QWidge
 from stemsep.app import libraries
 from stemsep.app.libraries import Conversion, Found, Library
 from stemsep.app.settings import pinned
-from stemsep.errors import BadInput, StemsepError
+from stemsep.errors import BadInput, StemsepError, counted
 from stemsep.registry import PROGRAMS, targets
 from stemsep.settings.options import Settings
 from stemsep_gui.background import Problem, Task
@@ -17,7 +17,6 @@ from stemsep_gui.dialogs.fields import Choice, FolderField, form
 from stemsep_gui.dialogs.playlist_tree import PlaylistTree
 from stemsep_gui.look.controls import STRETCH, Button, Label, Paragraph, frame, row
 from stemsep_gui.look.theme import Ink, font
-from stemsep_gui.look.words import counted
 from stemsep_gui.preferences import SPLITS, STEM_KIND, audio_formats, kind_of, kinds
 from stemsep_gui.queue.intake import new_row
 from stemsep_gui.queue.playlists import Request

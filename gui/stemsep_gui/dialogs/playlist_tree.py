@@ -6,10 +6,10 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from stemsep.app.libraries import Playlist
+from stemsep.errors import counted
 from stemsep_gui.look.controls import RIGHT
 from stemsep_gui.look.icons import icon
 from stemsep_gui.look.theme import Ink, color
-from stemsep_gui.look.words import counted
 
 
 class PlaylistTree(QTreeWidget):

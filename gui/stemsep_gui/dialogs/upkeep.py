@@ -5,11 +5,11 @@ from collections import Counter
 from PyQt6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
 from stemsep.app.upkeep import STATES, Pruned, TrackStatus, prune, survey
+from stemsep.errors import counted
 from stemsep_gui.background import Problem
 from stemsep_gui.dialogs.common import Dialog, Question
 from stemsep_gui.look.controls import STRETCH, Button, Paragraph, row
 from stemsep_gui.look.theme import Ink
-from stemsep_gui.look.words import counted
 from stemsep_gui.workspace import Workspace
 
 WORDS = {

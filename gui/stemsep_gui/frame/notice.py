@@ -6,11 +6,11 @@ from pathlib import Path
 from PyQt6.QtWidgets import QFrame
 
 from stemsep.app.libraries import Report
+from stemsep.errors import counted
 from stemsep_gui.background import Problem, single_shot
 from stemsep_gui.dialogs.common import Badge, Details
 from stemsep_gui.look.controls import Button, Paragraph, row
 from stemsep_gui.look.theme import MARGIN, Ink
-from stemsep_gui.look.words import counted
 from stemsep_gui.reveal import reveal
 
 BRIEFLY = 8000  # milliseconds

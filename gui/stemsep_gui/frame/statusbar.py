@@ -4,11 +4,12 @@ from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QFrame
 
 from stemsep.app.session import ChainStatus
+from stemsep.errors import counted
 from stemsep.registry import BACKENDS
 from stemsep_gui.actions import Actions
 from stemsep_gui.look.controls import RIGHT, Button, Label, Line, row, tooltip
 from stemsep_gui.look.theme import MARGIN, Ink, font
-from stemsep_gui.look.words import counted, for_the_window, time_left
+from stemsep_gui.look.words import for_the_window, time_left
 from stemsep_gui.queue.row import State
 from stemsep_gui.queue.tally import MISSING
 from stemsep_gui.sound.player import Player

@@ -22,10 +22,6 @@ def time_left(seconds: float) -> str:
     return f"{hours} h {minutes} min left" if hours else f"{minutes} min left"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
 def size(count: float) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 

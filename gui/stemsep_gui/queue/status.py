@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from stemsep.app.tracks import stem_title
+from stemsep.errors import counted
 from stemsep_gui.look.theme import Ink
-from stemsep_gui.look.words import clock, counted, for_the_window, tempo, time_left, turned_down
+from stemsep_gui.look.words import clock, for_the_window, tempo, time_left, turned_down
 from stemsep_gui.preferences import Preferences, kind_of, kinds, quality_of
 from stemsep_gui.queue.row import Row, State
 

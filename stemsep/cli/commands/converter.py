@@ -14,6 +14,7 @@ from stemsep.cli.batch import Run
 from stemsep.cli.console import say
 from stemsep.cli.garbage import few_collections
 from stemsep.cli.interrupts import interruptible
+from stemsep.errors import counted
 from stemsep.outputs.job import Result
 
 
@@ -51,7 +52,7 @@ def link(run: Run, conversion: libraries.Conversion, folder: Path | None) -> boo
     if run.dry_run:
         return failed
     _tell(run, asdict(report), report.errors, report.warnings)
-    say(f"Linked stems to {libraries.counted(report.tracks, 'track')}, in {linking.folder}.")
+    say(f"Linked stems to {counted(report.tracks, 'track')}, in {linking.folder}.")
     if report.backup:
         say(f"The collection as it was is in {report.backup}.")
         say("Load a track on a Stem deck to try it. 'stemsep library unlink' undoes this.")

@@ -13,7 +13,7 @@ from stemsep.cli import flags
 from stemsep.cli.choices import FLAGS, only, refuse_idle_flags, with_some_settings
 from stemsep.cli.console import print_lines, say
 from stemsep.cli.garbage import few_collections
-from stemsep.errors import UsageError
+from stemsep.errors import UsageError, counted
 from stemsep.registry import PROGRAMS, targets
 from stemsep.settings.options import Settings
 
@@ -195,13 +195,13 @@ def unlink(
     playlist: Names = None,
 ) -> None:
     """Undo convert --linked, for some playlists or for all. Traktor's own stems stay."""
-    from stemsep.app import libraries, linking
+    from stemsep.app import linking
 
     path, undone = linking.unlink(nml, playlist)
     for warning in undone.warnings:
         _warn(warning)
     backup = f" The collection as it was is in {undone.backup}." if undone.backup else ""
-    say(f"Unlinked the stems of {libraries.counted(undone.tracks, 'track')} in {path}.{backup}")
+    say(f"Unlinked the stems of {counted(undone.tracks, 'track')} in {path}.{backup}")
 
 
 def _warn(text: str) -> None:
@@ -241,8 +241,6 @@ def _document(library: "Library") -> dict[str, Any]:
 
 
 def _heading(library: "Library") -> str:
-    from stemsep.app.libraries import counted
-
     name = f"{library.title}, " if library.title else ""
     tracks, playlists = len(library.entries), len(library.playlists)
     return f"{name}{library.path}: {counted(tracks, 'track')}, {counted(playlists, 'playlist')}"

@@ -13,8 +13,7 @@ from stemsep.dj.library import Library, LibraryTrack, Playlist, depth_first, sta
 from stemsep.dj.locations import Location
 from stemsep.dj.rekordbox.anlz import read_analysis
 from stemsep.dj.rekordbox.pdb import PageRow, Pdb, Table
-from stemsep.dj.report import counted
-from stemsep.errors import BadInput
+from stemsep.errors import BadInput, counted
 from stemsep.system.spelling import Speller
 
 DATABASE = "export.pdb"

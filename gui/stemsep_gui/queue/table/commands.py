@@ -7,11 +7,11 @@ from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtGui import QAction
 
 from stemsep.app.queue import FolderGone
+from stemsep.errors import counted
 from stemsep_gui.actions import Actions, menu_of
 from stemsep_gui.background import Problem
 from stemsep_gui.dialogs.common import Details, Question
 from stemsep_gui.frame.notice import Notice
-from stemsep_gui.look.words import counted
 from stemsep_gui.preferences import SPLITS
 from stemsep_gui.queue.row import Row, State
 from stemsep_gui.queue.table.view import QueueView
