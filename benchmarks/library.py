@@ -23,7 +23,7 @@ from benchmarks.measure import measure
 from stemsep.app import gpus
 from stemsep.audio.tags import Tags, write_tags
 from stemsep.inputs.tracks import find_tracks
-from stemsep.pipeline.batch import Listener, run_batch
+from stemsep.pipeline.batch import Listener, batch_results
 from stemsep.pipeline.plan import Step, plan
 from stemsep.pipeline.scheduler import Scheduler
 from stemsep.progress import Monitor
@@ -116,10 +116,10 @@ def busy(work: Path, tracks: int, song: Path, choices: dict[str, str]) -> None:
         network = scheduler.engine.models.load(settings.separation.model, Monitor()).networks[0]
         alone = next(gpus.time_backends(network, settings.runtime)).segment_seconds
         # Or the wait for the model to load would count as work.
-        run_batch(planned(clip, settings, scheduler), scheduler, Listener())
+        list(batch_results(planned(clip, settings, scheduler), scheduler, Listener()))
         scheduler.engine.chain.run = clock = BusyClock(scheduler.engine.chain.run)
         started = time.perf_counter()
-        results = run_batch(planned(library, settings, scheduler), scheduler, Listener())
+        results = list(batch_results(planned(library, settings, scheduler), scheduler, Listener()))
         seconds = time.perf_counter() - started
     if errors := [result.error for result in results if result.error]:
         sys.exit(errors[0])

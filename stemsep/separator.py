@@ -104,7 +104,7 @@ class Separator:
         with self._open() as session:
             tracks = find_tracks([*map(Path, paths)], settings.out, cancel)
             steps = session.plan(tracks, settings, Monitor(cancel=cancel), force=force)
-            if warning := session.space_for_plan(steps, settings.out, cancel)[1]:
+            if warning := session.estimate(steps, settings.out, cancel).warning:
                 session.notify(warning)
             yield from session.run(steps, listener)
 

@@ -72,8 +72,7 @@ def _step(track: Track, tagged: TaggedValues, settings: Settings) -> Job | Resul
         folder=track.path.parent,
         names={},
         separation=settings.separation,
-        # Only so that no format's limit on the length applies.
-        output=Output(format="flac", tempo_range=settings.output.tempo_range),
+        output=Output(tempo_range=settings.output.tempo_range),
         known_tags=Tags(bpm=tagged.bpm, key=tagged.key),
         analyze=True,
     )

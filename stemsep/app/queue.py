@@ -20,7 +20,7 @@ from stemsep.errors import BadInput, DiskError, StemsepError
 from stemsep.formats.stem import STEM_FILE
 from stemsep.inputs.tracks import Track
 from stemsep.outputs.job import Job, Result
-from stemsep.outputs.sizes import added_size
+from stemsep.outputs.sizes import estimate_plan
 from stemsep.pipeline.batch import Feeder
 from stemsep.pipeline.plan import plan
 from stemsep.pipeline.scheduler import Slot
@@ -28,7 +28,6 @@ from stemsep.progress import Monitor
 from stemsep.settings.options import Settings
 from stemsep.system.awake import keep_awake
 from stemsep.system.child_process import run_in_child
-from stemsep.system.disks import space_warning
 
 __all__ = ["STEM_FILE", "Track"]
 
@@ -112,7 +111,7 @@ def _forecast(
     models = models or Models(settings.runtime.repo, settings.runtime.config)
     steps = plan(tracks, settings, models, monitor, read_only=True)
     separated = {step.source for step in steps if isinstance(step, Job) and step.needs_model}
-    warning = space_warning(settings.out, added_size(steps, monitor.cancel))
+    warning = estimate_plan(steps, settings.out, monitor.cancel).warning
     return Forecast(warning, {track.path for track in tracks} - separated)
 
 

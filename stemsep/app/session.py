@@ -9,17 +9,26 @@ from stemsep.backends.chain import ChainStatus
 from stemsep.cache.stems import sweep_entries
 from stemsep.inputs.tracks import Track, find_tracks
 from stemsep.outputs.job import Job, Result
-from stemsep.outputs.sizes import added_size, estimated_seconds
+from stemsep.outputs.sizes import Estimate, estimate_plan
 from stemsep.pipeline.batch import Listener, batch_results
 from stemsep.pipeline.plan import Step, dry_run, plan
 from stemsep.pipeline.scheduler import Scheduler
 from stemsep.progress import Monitor
-from stemsep.settings.options import Output, Runtime, Separation, Settings
+from stemsep.settings.options import Runtime, Separation, Settings
 from stemsep.system import staging
-from stemsep.system.disks import Drives, size_text, space_warning, write_errors
+from stemsep.system.disks import Drives, size_text, write_errors
 from stemsep.system.paths import cache_dir
 
-__all__ = ["ChainStatus", "Drives", "Listener", "Step", "Track", "find_tracks", "size_text"]
+__all__ = [
+    "ChainStatus",
+    "Drives",
+    "Estimate",
+    "Listener",
+    "Step",
+    "Track",
+    "find_tracks",
+    "size_text",
+]
 
 
 class Session:
@@ -66,6 +75,10 @@ class Session:
         """Start the back ends for a loaded model in the background, and with them any compile."""
         self.scheduler.devices.warm_up(self._models.load(model, Monitor()))
 
+    def start_networks(self, jobs: Sequence[Job]) -> None:
+        """Start in the background what a plan's first jobs will need, ahead of `run`."""
+        self.scheduler.start_networks(jobs)
+
     def plan(
         self, tracks: Sequence[Track], settings: Settings, monitor: Monitor, *, force: bool = False
     ) -> list[Step]:
@@ -93,10 +106,6 @@ class Session:
             step = slot.plan(track, settings, monitor, force=force)
             return slot.run(step, monitor) if isinstance(step, Job) else step
 
-    def audio_to_separate(self, jobs: Sequence[Job], cancel: Event) -> dict[Path, float]:
-        """Roughly, the seconds of each source that has to go through the model."""
-        return estimated_seconds([job.source for job in jobs if job.needs_model], cancel)
-
     def separate_for_listening(self, source: Path, separation: Separation, monitor: Monitor) -> str:
         """Put a track's stems into the cache, and return their entry's name. No file is written."""
         job = Job(
@@ -104,7 +113,6 @@ class Session:
             folder=source.parent,
             names={},
             separation=separation,
-            output=Output(format="flac"),  # which limits no track's length
             weights=self._models.load(separation.model, monitor).identity,
             keep_stems=True,
         )
@@ -113,12 +121,11 @@ class Session:
         assert slot.kept_as
         return slot.kept_as
 
-    def space_for_plan(
+    def estimate(
         self, steps: Sequence[Step], folder: Path, cancel: Event | None = None
-    ) -> tuple[int, str | None]:
-        """The bytes that a plan will add to its folder, and a warning if they will not fit."""
-        size = added_size(steps, cancel)
-        return size, space_warning(folder, size)
+    ) -> Estimate:
+        """Roughly, the room in its folder and the work that a plan will take."""
+        return estimate_plan(steps, folder, cancel)
 
 
 def sweep() -> None:

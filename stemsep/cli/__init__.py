@@ -1,5 +1,7 @@
 """The command line: arguments in, progress and messages out."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -17,6 +19,7 @@ INTERRUPTED = 130
 def main(arguments: list[str] | None = None) -> None:
     # NumPy multiplies no large matrices here, yet its threads would spin on every core at import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # or Python looks through every module for garbage as it ends
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.platform == "win32":
         signal.signal(signal.SIGBREAK, signal.default_int_handler)

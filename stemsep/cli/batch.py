@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from stemsep.app.session import Listener, Session, Step, Track, size_text
+from stemsep.app.session import Estimate, Listener, Session, Step, Track, size_text
 from stemsep.cli import results as tell
 from stemsep.cli.console import say
 from stemsep.cli.display import BatchDisplay, Display
@@ -79,7 +79,7 @@ class Run:
         jobs = [step for step in steps if isinstance(step, Job)]
         results = [step for step in steps if isinstance(step, Result)]
         failed = sum(result.status == "failed" for result in results)
-        size, warning = self._space(jobs)
+        size, warning, _ = self._estimate(jobs)
         counts = Counter(tell.VERBS[job.expected().outcome] for job in jobs)
         updated = sum(result.outcome == "updated" for result in results)
         counts += Counter(update=updated)
@@ -94,10 +94,11 @@ class Run:
     def _run(self, steps: Sequence[Step], results: list[Result], *, holds_skipped: bool) -> None:
         jobs = [step for step in steps if isinstance(step, Job)]
         seconds = None
+        self.session.start_networks(jobs)
         if len(jobs) > 1:
-            if warning := self._space(jobs)[1]:
+            _, warning, seconds = self._estimate(jobs)
+            if warning:
                 say(warning, "warning")
-            seconds = interruptible(partial(self.session.audio_to_separate, jobs))
         with BatchDisplay([job.source for job in jobs], seconds) as display:
 
             def finished(result: Result) -> None:
@@ -116,8 +117,8 @@ class Run:
         if result.is_news or self.verbose or total == 1:
             tell.report(result, place)
 
-    def _space(self, jobs: Sequence[Job]) -> tuple[int, str | None]:
-        return interruptible(partial(self.session.space_for_plan, jobs, self.settings.out))
+    def _estimate(self, jobs: Sequence[Job]) -> Estimate:
+        return interruptible(partial(self.session.estimate, jobs, self.settings.out))
 
 
 def _foreseen(steps: Sequence[Step], finish: Finish) -> list[Step]:

@@ -68,18 +68,14 @@ class Listener:
     cancel: Event | None = None
 
 
-def run_batch(steps: Sequence[Step], scheduler: Scheduler, listener: Listener) -> list[Result]:
-    """Run a plan, and give one result for each step. A bad track fails alone.
-
-    Raises one of STOPPING, or Cancelled, once every track that did finish has been reported.
-    """
-    return list(batch_results(steps, scheduler, listener))
-
-
 def batch_results(
     steps: Sequence[Step], scheduler: Scheduler, listener: Listener
 ) -> Generator[Result, None, None]:
-    """`run_batch`, a result at a time. Closing the generator cancels the tracks under way."""
+    """Run a plan, and give one result for each step. A bad track fails alone.
+
+    Raises one of STOPPING, or Cancelled, once every track that did finish has been reported.
+    Closing the generator cancels the tracks under way.
+    """
     waiting = deque(step for step in steps if isinstance(step, Job))
     scheduler.drives.remember(each for job in waiting for each in (job.folder, job.source.parent))
     stop, changed = Event(), Event()

@@ -99,7 +99,7 @@ def _tried(job: Job, records: Records, cancel: Event | None) -> Step:
     try:
         TrackFiles(job, known, OutputFolder(job.folder, records, cancel)).to_replace()
         with open_source(job.source) as source:
-            check_header(source, job.source, job.output)
+            check_header(source, job)
     except StemsepError as error:
         return Result(input=job.source, status="failed", error=str(error))
     return job

@@ -4,7 +4,7 @@ import ctypes
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -20,9 +20,16 @@ from stemsep.formats import format_for
 from stemsep.inputs.tracks import Track
 from stemsep.outputs.claim import Claim, claim
 from stemsep.outputs.job import Job, Result, WrittenFiles
+from stemsep.pipeline import decoding
 from stemsep.pipeline.devices import Devices
 from stemsep.pipeline.plan import Step, plan_track
-from stemsep.pipeline.separation import Separating, has_own_stems, kept_name, separated
+from stemsep.pipeline.separation import (
+    Separating,
+    has_own_stems,
+    kept_name,
+    needed_networks,
+    separated,
+)
 from stemsep.pipeline.track import ClaimedFiles, process_track
 from stemsep.progress import Monitor
 from stemsep.settings.options import Runtime, Settings
@@ -57,7 +64,7 @@ class Scheduler:
         read_ahead: bool = True,
         drives: Drives | None = None,
     ) -> None:
-        self._notify, self._read_ahead = notify, read_ahead
+        self._notify, self.read_ahead = notify, read_ahead
         self.drives = drives or Drives()
         self.devices = Devices(runtime, self.notify)
         self.slots: list[Slot] = []
@@ -83,6 +90,13 @@ class Scheduler:
         """This machine's first device that works. All of them share its `models`."""
         return self.devices.engines[0]
 
+    def start_networks(self, jobs: Sequence[Job]) -> None:
+        """Have the back ends load while a plan's first tracks are still being looked at."""
+        engines = () if self.devices.cluster else self.devices.engines
+        for engine, job in zip(engines, (job for job in jobs if job.needs_model), strict=False):
+            model = engine.models.load(job.separation.model, Monitor())
+            engine.chain.start(needed_networks(job, model))
+
     def set_paused(self, paused: bool) -> None:
         """A track stops where it is, and goes on from there. Files being written are finished."""
         self._unpaused.clear() if paused else self._unpaused.set()
@@ -96,7 +110,7 @@ class Scheduler:
         slots = self.slots.copy()
         if needs_network and not self._unpaused.is_set():
             return False
-        if not self._read_ahead and any(slot.phase == "claiming" for slot in slots):
+        if not self.read_ahead and any(slot.phase == "claiming" for slot in slots):
             return False  # that track may yet meet something that halts the queue
         if cluster := self.devices.cluster:
             return cluster.has_room(len(slots))
@@ -104,7 +118,7 @@ class Scheduler:
             return False
         waiting, count = min(map(self._load, self.devices.engines))
         # A first track is read alone, or another might overtake it on the way to a slow network.
-        ahead = MAX_AHEAD if self._read_ahead and count > waiting else 1
+        ahead = MAX_AHEAD if self.read_ahead and count > waiting else 1
         return count < MAX_TRACKS and not (needs_network and waiting >= ahead)
 
     def admit(self, on_change: Callable[[], object] = lambda: None) -> "Slot":
@@ -115,7 +129,7 @@ class Scheduler:
     def _load(self, engine: Engine) -> tuple[int, int]:
         """How many tracks wait for this device's network, and how many the device has."""
         phases = [slot.phase for slot in self.slots.copy() if slot.engine is engine]
-        past_waiting = ("separating", "writing") if self._read_ahead else ("writing",)
+        past_waiting = ("separating", "writing") if self.read_ahead else ("writing",)
         return sum(phase not in past_waiting for phase in phases), len(phases)
 
 
@@ -163,10 +177,10 @@ class Slot:
     def run(self, job: Job, monitor: Monitor) -> Result:
         """`process_track`, timed and logged. Raises StemsepError or Cancelled."""
         self.job, started = job, time.monotonic()
-        # Those that have decoded the track stay, if they will write it.
         helpers = HELPERS if job.names and format_for(job.output).uses_ffmpeg else nullcontext()
         try:
             with self._explaining_failure(job.source, job.folder), helpers:
+                HELPERS.prepare(decoding.__name__)
                 result = process_track(job, self, monitor)
         finally:
             _return_freed_memory()
@@ -235,9 +249,14 @@ class Slot:
             self.check_more()
             self._scheduler.wait_while_paused(monitor.cancel)
 
-        on_turn = partial(self._enter, "separating")
         how = Separating(
-            self.engine, monitor, self.kept_as, on_turn, between_blocks, self._admitted
+            self.engine,
+            monitor,
+            self.kept_as,
+            on_turn=partial(self._enter, "separating"),
+            between_blocks=between_blocks,
+            place=self._admitted,
+            is_alone=len(self._scheduler.slots) == 1 or not self._scheduler.read_ahead,
         )
         return separated(job, how)
 

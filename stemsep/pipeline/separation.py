@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stemsep.audio.decode.source import Source, open_source
+from stemsep.audio.decode.source import Source, SourceInfo, open_source
 from stemsep.audio.fingerprint import Fingerprint, audio_digests
 from stemsep.cache import stem_cache
 from stemsep.cache.separated import SeparatedStems, read_kept, write_kept
@@ -26,11 +26,10 @@ from stemsep.formats.stem import STEM_FILE, already_separated
 from stemsep.outputs.job import Job, ReusableStems
 from stemsep.pipeline.decoding import DecodedMix, decode_mix
 from stemsep.progress import Monitor, Progress
-from stemsep.settings.options import Output
 from stemsep.system.child_pool import HELPERS
 from stemsep.system.disks import write_errors
 from stemsep.system.paths import cache_dir
-from stemsep_models import Model, Samples
+from stemsep_models import Model, Network, Samples
 
 if TYPE_CHECKING:
     from stemsep.mixing.stems import Stems
@@ -48,6 +47,7 @@ class Separating:
     on_turn: Callable[[float], None] = lambda seconds: None  # the network is now this track's
     between_blocks: Callable[[], None] = lambda: None  # may wait, or raise to stop the track
     place: float = 0.0  # of the tracks that wait for the network, the lowest goes first
+    is_alone: bool = True  # its decoder holds up no other track, so it needs no helper process
 
 
 @contextmanager
@@ -88,9 +88,18 @@ def kept_name(job: Job, source: Fingerprint, model: Model) -> str:
     return _hashed([*recipe, list(parts)])
 
 
-def check_header(source: Source, path: Path, output: Output) -> None:
-    """Refuses, without decoding it, a track that is too long for the format."""
-    source.check_length(partial(format_for(output).check_length, path, source.info))
+def needed_networks(job: Job, model: Model) -> tuple[Network, ...]:
+    return _needed(job, model)[0].networks
+
+
+def check_header(source: Source, job: Job) -> None:
+    """Refuses, without decoding it, a track that is too long for the job's files."""
+    source.check_length(partial(_check_length, job, source.info))
+
+
+def _check_length(job: Job, info: SourceInfo, frames: int) -> None:
+    if job.names:
+        format_for(job.output).check_length(job.source, info, frames)
 
 
 def _hashed(recipe: list[object]) -> str:
@@ -118,7 +127,7 @@ def _separate(entry: StoreEntry, job: Job, how: Separating) -> SeparatedStems:
     # The whole file is decoded first: a model may normalise a track by the level of all of it.
     info, level, warnings = _decode(entry, job, len(parts), how)
     rate = info.sample_rate
-    format_for(job.output).check_length(job.source, info, level.frames)
+    _check_length(job, info, level.frames)
     stems = SeparatedStems(
         source=job.source,
         entry=entry,
@@ -153,7 +162,7 @@ def _separate(entry: StoreEntry, job: Job, how: Separating) -> SeparatedStems:
 
 def _decode(entry: StoreEntry, job: Job, stems: int, how: Separating) -> DecodedMix:
     with open_source(job.source) as source:
-        check_header(source, job.source, job.output)
+        check_header(source, job)
         source.check_length(partial(entry.require_space, parts=1 + stems))
     seconds = (source.info.frames or math.inf) / source.info.sample_rate
 
@@ -161,8 +170,8 @@ def _decode(entry: StoreEntry, job: Job, stems: int, how: Separating) -> Decoded
         how.monitor.report(now.stage, now.done, now.total)
         how.between_blocks()
 
-    decode = partial(decode_mix, job.source, entry, stems)
-    return HELPERS.work_on_audio(decode, seconds, Monitor(between_blocks))
+    decode, monitor = partial(decode_mix, job.source, entry, stems), Monitor(between_blocks)
+    return decode(monitor) if how.is_alone else HELPERS.work_on_audio(decode, seconds, monitor)
 
 
 def _summed(block: Samples, stems: tuple[str, ...], parts: Parts) -> Samples:

@@ -22,8 +22,7 @@ from stemsep.progress import Monitor
 from stemsep.settings.options import PRESETS, Output, Separation
 from stemsep_models import Model
 
-# It takes stems of any depth, and sets no limit to a track's length.
-_ANY_STEMS = Output(format="flac", depth="int16")
+_ANY_STEMS = Output(depth="int16")  # files of any depth hold enough for it
 
 
 @contextmanager

@@ -51,6 +51,12 @@ class ChildPool:
         if template:
             template.close()
 
+    def prepare(self, module: str) -> None:
+        """If some thread is in a `with` block, have the module imported for later children now."""
+        with self._lock:
+            if self.is_used and FORKS and self._users and not self._template:
+                self._template = Template(module)
+
     def call(self, function: Callable[[], Value]) -> Value:
         """Run the function in a child. It and its result must pickle."""
         return self._call(function, Monitor()) if self.is_used else function()

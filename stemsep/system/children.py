@@ -6,10 +6,11 @@ import signal
 import socket
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from threading import Lock
 from typing import IO, Any, NoReturn
 
@@ -59,8 +60,9 @@ def end(children: list[Child]) -> None:
             child.requests.close()
 
 
-def spawn(*descriptors: int) -> Child:
-    process = start_helper(__name__, _KEEP_MEMORY, descriptors)
+def spawn(*modules: str, descriptors: Sequence[int] = ()) -> Child:
+    """A child that begins by importing the modules."""
+    process = start_helper(__name__, *modules, environment=_KEEP_MEMORY, descriptors=descriptors)
     assert process.stdin is not None and process.stdout is not None
     return Child(process.stdin, process.stdout, process.kill, process.wait)
 
@@ -71,11 +73,11 @@ class Template:
     Sixteen children's own imports would cost a fifth of a Stem file's CPU time.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *modules: str) -> None:
         self._mail, theirs = socket.socketpair()  # passes a fork its pipes
         with theirs:
             self._address = theirs.fileno()
-            self.child = spawn(self._address)
+            self.child = spawn("av", *modules, descriptors=[self._address])
         self._lock = Lock()
 
     def fork(self, function: object) -> Child:
@@ -100,8 +102,6 @@ class Template:
 
 
 def _fork(address: int, _: object) -> int:
-    import av  # noqa: F401 - every fork needs it, and some modules import it late
-
     with socket.socket(fileno=os.dup(address)) as mail:
         pipes = socket.recv_fds(mail, 1, 2)[1]
     try:
@@ -137,4 +137,6 @@ def _serve() -> NoReturn:
 
 
 if __name__ == "__main__":
+    for module in sys.argv[1:]:
+        import_module(module)
     _serve()

@@ -57,11 +57,14 @@ def lower_priority(pid: int) -> None:
 
 
 def start_helper(
-    module: str, environment: Mapping[str, str] | None = None, descriptors: Sequence[int] = ()
+    module: str,
+    *arguments: str,
+    environment: Mapping[str, str] | None = None,
+    descriptors: Sequence[int] = (),
 ) -> "subprocess.Popen[bytes]":
     """Run one of our modules at a low priority, with pipes to talk through."""
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", module],
+        [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

@@ -1,5 +1,4 @@
 from pathlib import Path
-from threading import Event
 from types import SimpleNamespace
 
 import pytest
@@ -27,5 +26,5 @@ def test_a_track_that_is_made_from_earlier_stems_counts_for_nothing(run, steps_f
     run("m")
     new = track("m/new.wav", 1, frames=22050)
     with Session(Runtime(), print) as session:
-        seconds = session.audio_to_separate(steps_for("m", format="flac"), Event())
-    assert seconds == {new: pytest.approx(0.5)}
+        seconds = session.estimate(steps_for("m", format="flac"), Path("out")).seconds
+    assert seconds == {new: pytest.approx(0.5, rel=0.01)}

@@ -2,6 +2,7 @@ import errno
 import os
 import pickle
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
@@ -13,12 +14,13 @@ from stemsep.audio.encode import pcm
 from stemsep.cache.stems import StoreEntry
 from stemsep.errors import Cancelled, DiskError
 from stemsep.formats import audio_files as export
-from stemsep.outputs.sizes import added_size
+from stemsep.outputs.sizes import estimate_plan
 from stemsep.pipeline import scheduler as limits
-from stemsep.pipeline.batch import Listener, run_batch
+from stemsep.pipeline.batch import Listener
 from stemsep.settings.options import Runtime
 from stemsep.system import disks
 from stemsep.system.paths import cache_dir
+from tests.support.pipeline import run_batch
 from tests.support.tracks import contents, statuses, track
 
 WAIT = 120  # seconds, for what must happen
@@ -165,7 +167,7 @@ def test_cancelling_reports_what_finished_and_leaves_nothing_else(scheduler, ste
 @pytest.mark.parametrize("choices", [{}, {"depth": "float32", "two_stems": "bass"}])
 def test_the_estimated_size_is_close(steps_for, run, pass_through, choices):
     shutil.copy(track("long.flac", frames=60000), "m")
-    estimate = added_size(steps_for("m", **choices))
+    estimate = estimate_plan(steps_for("m", **choices), Path("out")).size
     run("m", **choices)
     assert estimate == pytest.approx(sum(map(len, contents("out").values())), rel=0.05)
 
@@ -183,3 +185,9 @@ def test_a_machine_that_cannot_be_kept_awake_says_nothing(run, monkeypatch, capf
     monkeypatch.setitem(os.environ, "WAKEPY_FORCE_FAILURE", "1")
     assert statuses(run("m")) == ["done"] * 5
     assert (capfd.readouterr().err, list(recwarn)) == ("", [])
+
+
+def test_a_job_without_files_is_held_to_no_formats_length(run_job, steps_for, monkeypatch):
+    monkeypatch.setattr(pcm, "AIFF_LIMIT", 1000)
+    (job,) = steps_for("m/0.wav", format="aiff")
+    assert run_job(replace(job, names={})).status == "done"

@@ -1,6 +1,7 @@
 """With many cores, long tracks are decoded and encoded in other processes."""
 
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from threading import Event
 
@@ -15,8 +16,10 @@ from tests.support.tracks import contents, statuses, track
 
 
 @pytest.fixture
-def use_helpers(own_working_folder, monkeypatch):
+def use_helpers(scheduler, monkeypatch):
     def use():
+        other = others.enter_context(scheduler.admit())  # a track that is alone is decoded here
+        other.phase = "writing"
         monkeypatch.setattr(child_pool.HELPERS, "is_used", True)
         monkeypatch.setattr(child_pool, "SHORT_AUDIO", 0)
         monkeypatch.setattr(limits, "MAX_AHEAD", 2)
@@ -25,7 +28,8 @@ def use_helpers(own_working_folder, monkeypatch):
         monkeypatch.setattr("stemsep.pipeline.decoding.open_source", None)
         monkeypatch.setattr("stemsep.audio.encode.compress.write_flac", None)
 
-    return use
+    with ExitStack() as others:
+        yield use
 
 
 def test_they_give_the_same_files_warnings_and_errors(run, pass_through, use_helpers):
@@ -54,7 +58,7 @@ def test_a_cancel_during_the_decoding_leaves_nothing(run_job, steps_for, use_hel
 
 
 def test_two_tracks_are_read_ahead_and_take_the_network_in_their_order(
-    scheduler, steps_for, own_working_folder, monkeypatch
+    scheduler, steps_for, monkeypatch
 ):
     monkeypatch.setattr(limits, "MAX_AHEAD", 2)
     monkeypatch.setattr(limits, "MAX_TRACKS", 5)

@@ -5,12 +5,16 @@ from pathlib import Path
 import pytest
 
 from stemsep.inputs.tracks import find_tracks
-from stemsep.pipeline.batch import Listener, run_batch
+from stemsep.pipeline.batch import Listener, batch_results
 from stemsep.pipeline.plan import plan
 from stemsep.pipeline.scheduler import Scheduler
 from stemsep.progress import Monitor
 from stemsep.settings.file import load_settings
 from stemsep.settings.options import Runtime
+
+
+def run_batch(steps, scheduler, listener):
+    return list(batch_results(steps, scheduler, listener))
 
 
 @pytest.fixture(scope="module")

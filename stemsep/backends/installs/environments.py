@@ -9,8 +9,6 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from stemsep.backends.backend import SetupPlan
 from stemsep.backends.installs import inventory
 from stemsep.errors import StemsepError, raise_if_cancelled
@@ -50,6 +48,8 @@ def sweep(*spared: str) -> None:
 
 
 def _uv(arguments: list[str], progress: Callable[[str], None], cancel: threading.Event) -> None:
+    from uv import find_uv_bin  # a separation need not wait for it
+
     changes = dict.fromkeys(["PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV", "UV_SYSTEM_PYTHON"]) | {
         "UV_PYTHON_INSTALL_DIR": str(inventory.folder() / "pythons"),
     }

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Literal
 
 from stemsep.audio.decode.source import SourceInfo
-from stemsep.audio.encode import aac
 from stemsep.audio.encode.pcm import SampleDepth
 from stemsep.audio.tags import Tags
 from stemsep.cache.separated import SeparatedStems
@@ -24,7 +23,6 @@ from stemsep.formats.stem import STEM_FILE
 from stemsep.formats.stem.levels import measure
 from stemsep.formats.stem.metadata import SAMPLE_RATE, STEMS, TRACKS, chosen_labels
 from stemsep.formats.stem.tracks import StoredTracks
-from stemsep.formats.stem.writer import StemFormat, write_stem_file
 from stemsep.progress import Monitor
 from stemsep.settings.options import Output
 
@@ -69,6 +67,8 @@ class StemFiles(OutputFormat):
         return {STEM_FILE: STEMS}
 
     def bytes_per_second(self, source: SourceInfo) -> float:
+        from stemsep.audio.encode import aac
+
         if self.output.codec == "aac":
             return len(TRACKS) * aac.BITRATE / 8
         frame_bytes = 4 if self.depth(source.depth) == "int16" else 6
@@ -84,6 +84,9 @@ class StemFiles(OutputFormat):
         self, path: Path, tracks: StoredTracks, tags: Tags, source: SampleDepth, monitor: Monitor
     ) -> Headroom:
         """Write five tracks. AAC overshoots, so a file that clips is written again, lower."""
+        # Planning need not wait for PyAV.
+        from stemsep.formats.stem.writer import StemFormat, write_stem_file
+
         bits: Literal[16, 24] = 16 if self.depth(source) == "int16" else 24
         format = StemFormat(codec=self.output.codec, alac_bits=bits, labels=self._labels, tags=tags)
         levels = measure(tracks, monitor.cancel)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
 
-from stemsep.audio.encode import aac
 from stemsep.cache.stems import MIX, StoreEntry
 from stemsep.engine.resample import resampled_frames, resampled_span
 from stemsep.formats.stem.metadata import MASTER, SAMPLE_RATE, STEMS, TRACKS
@@ -61,9 +60,6 @@ class StoredTracks:
         if self.gain != 1:
             samples *= self.gain
         return samples.clip(-1, 1) if self.clips else samples
-
-    def encode_aac(self, track: int, start: int, stop: int) -> aac.Slice:
-        return aac.encode_slice(self.read(track, start, stop))
 
     def _stored(self, sum: Sum, start: int, stop: int) -> Samples:
         first, *others = sum.added

@@ -82,7 +82,7 @@ def _write_aac(
     def encoded(track: int, start: int, stop: int) -> aac.Slice:
         with _CORES:
             raise_if_cancelled(monitor.cancel)
-            return HELPERS.call(partial(tracks.encode_aac, track, start, stop))
+            return HELPERS.call(partial(_encode_slice, tracks, track, start, stop))
 
     def joined(slices: Iterator[aac.Slice]) -> Iterator[tuple[bytes, ...]]:
         """The five tracks' packets, in step."""
@@ -106,6 +106,10 @@ def _write_aac(
                 muxer.mux([whole])
                 track_sizes.extend(map(len, chunk))
     return max(joiner.peak for joiner in joiners), sizes
+
+
+def _encode_slice(tracks: StoredTracks, track: int, start: int, stop: int) -> aac.Slice:
+    return aac.encode_slice(tracks.read(track, start, stop))
 
 
 def _write_alac(

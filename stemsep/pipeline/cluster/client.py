@@ -84,7 +84,7 @@ class Cluster:
         with suppress(OSError):  # whoever reads it will say why
             return (
                 job.source.stat().st_size <= MAX_SOURCE_BYTES
-                and estimated_size([job.source], job.output, len(job.names)) <= MAX_OUTPUT_BYTES
+                and estimated_size(job) <= MAX_OUTPUT_BYTES
             )
         return False
 
