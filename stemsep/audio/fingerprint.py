@@ -20,7 +20,8 @@ from msgspec import Struct, field
 
 from stemsep.audio.containers import iff, mp4, mpeg, sniff
 from stemsep.audio.unreadable import Unreadable, explained
-from stemsep.errors import raise_if_cancelled
+from stemsep.progress import Monitor
+from stemsep.system.child_pool import HELPERS
 
 _FIRST_CHUNK, _CHUNK = 1 << 17, 1 << 20  # bytes; an opening seldom needs more than the first
 _SAMPLE = 1 << 12
@@ -65,16 +66,22 @@ def fingerprint_source(path: Path, cancel: Event | None = None) -> Fingerprint:
         # Without its time, a stamp matches no file.
         trusted = before if before and not racy else f"{status.st_size}@"
         sample, opening = sample_digest(path), opening_digest(path)
-        audio = audio_digest(path, cancel)
+        # Some files are read packet by packet, which would hold up a batch's other threads.
+        digest, monitor = partial(_digest, path, None), Monitor(cancel=cancel)
+        audio = HELPERS.run(digest, monitor) if HELPERS.has_idle_child else digest(monitor)
         return Fingerprint(os.path.realpath(path), trusted, audio, opening, sample)
 
 
 def audio_digest(path: Path, cancel: Event | None = None, size: int | None = None) -> str:
     """A digest of all the audio, or of that in the file's first `size` bytes."""
+    return _digest(path, size, Monitor(cancel=cancel))
+
+
+def _digest(path: Path, size: int | None, monitor: Monitor) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         for piece in _audio_bytes(file if size is None else sniff.view(file, stop=size)):
-            raise_if_cancelled(cancel)
+            monitor.report("decode", 0, 1)  # only so that it can be cancelled
             digest.update(piece)
     return digest.hexdigest()[:32]
 

@@ -28,7 +28,7 @@ from stemsep.formats.base import (
 )
 from stemsep.progress import Monitor
 from stemsep.settings.options import PLAYER_RATES
-from stemsep.system.child_pool import HELPERS
+from stemsep.system.child_pool import HELPERS, SHORT_AUDIO
 from stemsep.system.locks import POLL
 from stemsep_models import Samples
 
@@ -128,7 +128,7 @@ class AudioFiles(OutputFormat):
             blocks = partial(_summed, entry, files[path], source_rate, spec)
             work = partial(self._write_at_gain, path, blocks, room.gain, spec)
             own = Monitor(lambda now: written.update({path: now.done}), stop)
-            HELPERS.work_on_audio(work, seconds, own) if self.uses_ffmpeg else work(own)
+            HELPERS.run(work, own) if self.uses_ffmpeg and seconds >= SHORT_AUDIO else work(own)
 
         with ThreadPoolExecutor(len(files), "writer") as pool:
             try:

@@ -26,7 +26,7 @@ from stemsep.formats.stem import STEM_FILE, already_separated
 from stemsep.outputs.job import Job, ReusableStems
 from stemsep.pipeline.decoding import DecodedMix, decode_mix
 from stemsep.progress import Monitor, Progress
-from stemsep.system.child_pool import HELPERS
+from stemsep.system.child_pool import HELPERS, SHORT_AUDIO
 from stemsep.system.disks import write_errors
 from stemsep.system.paths import cache_dir
 from stemsep_models import Model, Network, Samples
@@ -171,7 +171,8 @@ def _decode(entry: StoreEntry, job: Job, stems: int, how: Separating) -> Decoded
         how.between_blocks()
 
     decode, monitor = partial(decode_mix, job.source, entry, stems), Monitor(between_blocks)
-    return decode(monitor) if how.is_alone else HELPERS.work_on_audio(decode, seconds, monitor)
+    stays_here = how.is_alone or seconds < SHORT_AUDIO
+    return decode(monitor) if stays_here else HELPERS.run(decode, monitor)
 
 
 def _summed(block: Samples, stems: tuple[str, ...], parts: Parts) -> Samples:

@@ -51,6 +51,10 @@ class ChildPool:
         if template:
             template.close()
 
+    @property
+    def has_idle_child(self) -> bool:
+        return bool(self._idle)
+
     def prepare(self, module: str) -> None:
         """If some thread is in a `with` block, have the module imported for later children now."""
         with self._lock:
@@ -61,14 +65,12 @@ class ChildPool:
         """Run the function in a child. It and its result must pickle."""
         return self._call(function, Monitor()) if self.is_used else function()
 
-    def work_on_audio(
-        self, function: Callable[[Monitor], Value], seconds: float, monitor: Monitor
-    ) -> Value:
-        """Like `function(monitor)`, for so many seconds of audio, but with fewer reports.
+    def run(self, function: Callable[[Monitor], Value], monitor: Monitor) -> Value:
+        """Like `function(monitor)`, but with fewer reports.
 
         The child waits while `monitor` takes a report, and is ended if that raises.
         """
-        if not self.is_used or seconds < SHORT_AUDIO:
+        if not self.is_used:
             return function(monitor)
         return self._call(partial(_reporting, function), monitor)
 

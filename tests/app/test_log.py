@@ -9,7 +9,7 @@ from tests.support.tracks import track
 def test_an_unexpected_errors_traceback_is_kept_and_debug_prints_it(
     tmp_path, pass_through, monkeypatch
 ):
-    monkeypatch.setattr("stemsep.pipeline.track.audio_digest", lambda *_: 1 / 0)
+    monkeypatch.setattr("stemsep.pipeline.track.audio_digests", lambda *_: 1 / 0)
     arguments = track(tmp_path / "a.wav"), "-o", tmp_path
     assert "Traceback" not in stemsep(*arguments).err
     kept = log_path().read_text()

@@ -11,7 +11,7 @@ import pytest
 from msgspec import structs
 from mutagen import id3
 
-from stemsep.audio.fingerprint import audio_digest
+from stemsep.audio.fingerprint import audio_digest, audio_digests
 from stemsep.audio.tags import Cover, Tags, read_tags, write_tags
 from stemsep.audio.tags.editing import edit_tags
 from stemsep.dj.marks import Cue, Grid, GridMarker, Marks
@@ -281,11 +281,11 @@ def test_a_track_that_its_old_path_still_leads_to_has_moved(run, new):
 def test_a_tag_that_changes_during_the_writing_arrives_with_the_next_run(run, monkeypatch):
     def retag(*_):
         write_tags(source, Tags(artist="Late"))
-        return audio_digest(*_)
+        return audio_digests(*_)
 
     source = track("song.wav")
     with monkeypatch.context() as patch:
-        patch.setattr("stemsep.pipeline.track.audio_digest", retag)
+        patch.setattr("stemsep.pipeline.track.audio_digests", retag)
         run(source)
     assert read_tags(run(source)[0].outputs["bass"]).artist == "Late"
 

@@ -1,5 +1,6 @@
 """With many cores, long tracks are decoded and encoded in other processes."""
 
+import os
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,6 +8,7 @@ from threading import Event
 
 import pytest
 
+from stemsep.audio.fingerprint import fingerprint_source
 from stemsep.errors import Cancelled
 from stemsep.pipeline import scheduler as limits
 from stemsep.pipeline.batch import Listener, batch_results
@@ -21,7 +23,8 @@ def use_helpers(scheduler, monkeypatch):
         other = others.enter_context(scheduler.admit())  # a track that is alone is decoded here
         other.phase = "writing"
         monkeypatch.setattr(child_pool.HELPERS, "is_used", True)
-        monkeypatch.setattr(child_pool, "SHORT_AUDIO", 0)
+        monkeypatch.setattr("stemsep.pipeline.separation.SHORT_AUDIO", 0)
+        monkeypatch.setattr("stemsep.formats.audio_files.SHORT_AUDIO", 0)
         monkeypatch.setattr(limits, "MAX_AHEAD", 2)
         monkeypatch.setattr(limits, "MAX_TRACKS", 5)
         # Whatever is still decoded or encoded in this process fails.
@@ -44,6 +47,17 @@ def test_they_give_the_same_files_warnings_and_errors(run, pass_through, use_hel
     there = run("m", format="flac", out="there", force=True)
     assert [(e.error, e.warnings) for e in there] == [(e.error, e.warnings) for e in here]
     assert contents("there") == contents("out")
+
+
+def test_an_idle_helper_gives_a_source_the_same_fingerprint(use_helpers, monkeypatch):
+    source = track("a.m4a")
+    here = fingerprint_source(source)
+    use_helpers()
+    monkeypatch.setattr("stemsep.audio.fingerprint.opening_digest", lambda _: here.opening)
+    monkeypatch.setattr("stemsep.audio.fingerprint._packets", None)
+    with child_pool.HELPERS as helpers:
+        helpers.call(os.getpid)
+        assert fingerprint_source(source) == here
 
 
 def test_a_cancel_during_the_decoding_leaves_nothing(run_job, steps_for, use_helpers):

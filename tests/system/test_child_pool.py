@@ -9,10 +9,8 @@ import pytest
 from stemsep.errors import Cancelled, StemsepError
 from stemsep.progress import Monitor, Progress
 from stemsep.system import child_pool
-from stemsep.system.child_pool import SHORT_AUDIO, ChildPool
+from stemsep.system.child_pool import ChildPool
 from tests.system.test_child_process import Function
-
-GET_PID = Function("__import__('os').getpid()")
 
 
 @pytest.fixture(params=sorted({False, child_pool.FORKS}))
@@ -27,9 +25,7 @@ def test_it_grows_with_the_calls_at_once_and_the_last_user_ends_all(pool):
     with pool:
         with ThreadPoolExecutor(2) as threads:
             meeting = Monitor(lambda _: both.wait(120))
-            pids = set(
-                threads.map(lambda _: pool.work_on_audio(work, SHORT_AUDIO, meeting), range(6))
-            )
+            pids = set(threads.map(lambda _: pool.run(work, meeting), range(6)))
         assert len(pids) == 2 and pool.call(os.getpid) in pids
     assert set(psutil.Process().children(recursive=True)) == others
 
@@ -52,17 +48,14 @@ def test_neither_an_error_nor_a_death_stops_later_calls(pool):
         assert pool.call(partial(abs, -3)) == 3
 
 
-def test_only_long_audio_goes_to_a_child_and_only_if_there_are_cores(pool):
-    assert pool.work_on_audio(GET_PID, SHORT_AUDIO, Monitor()) != os.getpid()
-    assert pool.work_on_audio(lambda _: os.getpid(), SHORT_AUDIO - 1, Monitor()) == os.getpid()
-    pool.is_used = False
-    assert pool.work_on_audio(lambda _: os.getpid(), SHORT_AUDIO, Monitor()) == os.getpid()
-    assert pool.call(os.getpid) == os.getpid()
+def test_with_few_cores_calls_run_here():
+    pool = ChildPool(is_used=False)
+    assert pool.run(lambda _: os.getpid(), Monitor()) == pool.call(os.getpid) == os.getpid()
 
 
 def test_the_first_and_the_last_report_arrive(pool):
     seen, work = [], Function("[w.report('write', done, 9) for done in range(10)] and 42")
-    assert pool.work_on_audio(work, SHORT_AUDIO, Monitor(seen.append)) == 42
+    assert pool.run(work, Monitor(seen.append)) == 42
     assert (seen[0], seen[-1]) == (Progress("write", 0, 9), Progress("write", 9, 9))
 
 
@@ -72,6 +65,6 @@ def test_a_cancel_ends_the_child_where_it_reported(pool, tmp_path):
     with pool:
         child = pool.call(os.getpid)
         with pytest.raises(Cancelled):
-            pool.work_on_audio(work, SHORT_AUDIO, Monitor(lambda _: cancel.set(), cancel))
+            pool.run(work, Monitor(lambda _: cancel.set(), cancel))
         assert not psutil.pid_exists(child) and not late.exists()
         assert pool.call(partial(abs, -3)) == 3
