@@ -1,23 +1,27 @@
 """One segment's time when the back end is kept fed, from samples in memory to stems in memory.
 
 python benchmarks/segment.py [--device cuda] [--precision fp32] [--model htdemucs]
-python benchmarks/segment.py --amd-graph whole [--as-rocm]    # on the CUDA provider
+python benchmarks/segment.py --amd-graph whole --python PYTHON
+
+The last runs AMD's graph with ROCm's settings on an NVIDIA card. PYTHON has onnxruntime-gpu, and
+CUDA's libraries are on the loader's path.
 """
 
 import argparse
 import shutil
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from stemsep.backends import known
 from stemsep.backends.amd.runtimes import ROCM_LANES
 from stemsep.backends.backend import LoadRequest
-from stemsep.backends.cuda import backend as cuda
 from stemsep.backends.devices import backends_for
-from stemsep.backends.execution.process import Scope
+from stemsep.backends.execution.process import Launch, Scope, Worker
 from stemsep.backends.execution.runner import Runner
 from stemsep.backends.rocm import backend as rocm
+from stemsep.backends.worker.routes import PROVIDER
 from stemsep.engine.models import Models
 from stemsep.progress import Monitor
 from stemsep.settings.options import Runtime
@@ -30,13 +34,12 @@ def main() -> None:
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--model", default="htdemucs")
     parser.add_argument("--amd-graph", choices=["whole", "bare"])
-    parser.add_argument("--as-rocm", action="store_true", help="with ROCm's lanes and settings")
+    parser.add_argument("--python", default=sys.executable)
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--once", action="store_true", help="end after the first segment")
     options = parser.parse_args()
 
     networks = Models(None).load(options.model, Monitor()).networks
-    cuda.RUNS_PER_LANE = 1  # as after a few tracks
     with Scope() as scope:
         runner = open_runner(options, LoadRequest(networks, scope))
         if options.once:
@@ -59,14 +62,12 @@ def open_runner(options: argparse.Namespace, request: LoadRequest) -> Runner:
         return backends_for(runtime)[0].open(request)
     precision = "fp32" if options.precision == "fp32" else "mixed"
     variant = Variant("portable", precision, options.amd_graph)
-    if not options.as_rocm:
-        return cuda.Cuda().load(request, variant)
     settings = dict(rocm.SETTINGS)
     # As MIOPEN_FIND_MODE does.
     settings["provider"] = settings["provider"] | {"cudnn_conv_algo_search": "HEURISTIC"}
-    runner = cuda.Cuda().load(request, variant, settings)
-    runner.lanes = ROCM_LANES
-    return runner
+    launch = Launch((PROVIDER, "CUDAExecutionProvider"), options.python, lanes=ROCM_LANES)
+    worker = Worker(launch, request.scope)
+    return known.load_and_check(worker, request.networks, variant, settings, "NVIDIA")
 
 
 def feed(runner: Runner, networks: tuple[Network, ...], seconds: float) -> int:

@@ -21,8 +21,9 @@ __all__ = ["export_programs", "import_programs"]
 
 
 def _graph_paths() -> list[Path]:
-    """The built graphs, and the CPU's answers to the known segment."""
-    graphs = named_like(cache_dir() / "graphs", r"[0-9a-f]{16}-\d+-v\d+-[\w-]+(\.lock|\.partial)?")
+    """The graphs, what they were compiled to, and the CPU's answers to the known segment."""
+    names = r"[0-9a-f]{16}-\d+-v\d+-[\w-]+(\.lock|\.partial|\.zip)?"
+    graphs = named_like(cache_dir() / "graphs", names)
     return graphs + named_like(cache_dir() / "known", r"[0-9a-f]{64}[-\d]+\.npz")
 
 

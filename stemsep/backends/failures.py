@@ -9,7 +9,7 @@ from stemsep.registry import BACKENDS
 NO_GPU_MEMORY = (
     "hipErrorOutOfMemory|HIP failure 2:|Not enough memory left"
     "|Memory not available to allocate buffer|Gpu allocation failed"  # MIGraphX and MIOpen
-    "|CUDA failure 2:|cudaErrorMemoryAllocation|_STATUS_ALLOC_FAILED|DEVICE_ALLOCATION_FAILED"
+    "|CUDA_ERROR_OUT_OF_MEMORY|_STATUS_ALLOC_FAILED|DEVICE_ALLOCATION_FAILED"
     "|Failed to allocate memory for requested buffer|is smaller than requested bytes"  # an arena
 )
 NO_DISK = "No space left on device|Disk quota exceeded"

@@ -1,1 +1,1 @@
-"""Runs an ONNX graph on any GPU, as fused WGSL kernels. See docs/kernels.md."""
+"""Runs an ONNX graph on a GPU, as fused kernels. See docs/kernels.md."""

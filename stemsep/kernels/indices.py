@@ -60,6 +60,14 @@ class Index:
         )
         return Index._summed(constant, terms)
 
+    def margins(self, size: int, lanes: int) -> tuple["Index", ...]:
+        """Numbers of which one is negative wherever this is outside `range(size)`.
+
+        They do not vary by lane if so many lanes are always inside or outside together.
+        """
+        margins = (each for each in (self, self * -1 + (size - 1)) if each.least < 0)
+        return tuple(divmod(each, lanes)[0] if each.varies_by_lane else each for each in margins)
+
     def __add__(self, other: "Index | int") -> "Index":
         if isinstance(other, int):
             return Index(self.constant + other, self.terms)

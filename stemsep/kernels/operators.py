@@ -187,7 +187,7 @@ def _rotary(x: Value, start: Value, cos: Value, sin: Value, interleaved: int = 0
     across = constant(np.stack([-_known(sin), _known(sin)], axis=2).reshape(straight.shape))
     heads = _by_head(x, straight.shape[2])
     # This needs whole vectors, which it gets because attention's operands are stored.
-    turned = formula("{0} * {1} + {0}.yxwz * {2}", heads, straight, across)
+    turned = formula("{0} * {1} + swap_pairs({0}) * {2}", heads, straight, across)
     return reshape(turned, *x.shape)
 
 

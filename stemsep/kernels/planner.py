@@ -26,9 +26,11 @@ from stemsep.kernels.values import (
     Unsupported,
     Value,
     View,
+    unaliased,
 )
 
-TEMPLATES: dict[type[Value], Callable[[Shader, Limits], Kernel]] = {
+Templates = dict[type[Value], Callable[[Shader, Limits], Kernel]]
+TEMPLATES: Templates = {
     Product: product,
     Attention: attention,
     Norm: rows,
@@ -56,7 +58,7 @@ class Plan:
         return list(dict.fromkeys(buffer for buffer in read if buffer not in self.slots))
 
 
-def plan_graph(path: Path, limits: Limits) -> Plan:
+def plan_graph(path: Path, limits: Limits, templates: Templates = TEMPLATES) -> Plan:
     inputs, outputs = read_graph(path)
     values = _in_order(outputs.values())
     fusions = _epilogues(values)
@@ -71,7 +73,7 @@ def plan_graph(path: Path, limits: Limits) -> Plan:
             stored[value] = Buffer(value.size, value.half, value.array)
         elif value in fusions:
             anchors = fusions[value]
-            template = TEMPLATES[type(anchors[0])] if anchors else pointwise
+            template = templates[type(anchors[0])] if anchors else pointwise
             kernels.append(template(Shader(value, anchors, stored), limits))
             stored[value] = kernels[-1].output
     if (largest := max(buffer.bytes for buffer in stored.values())) > limits.buffer_bytes:
@@ -125,12 +127,8 @@ def _are_twins(anchors: list[Value], other: Value) -> bool:
     first, *more = anchors
     if more or not isinstance(first, Product) or not isinstance(other, Product):
         return False
-    left, other_left = _unaliased(first.sources[0]), _unaliased(other.sources[0])
+    left, other_left = unaliased(first.sources[0]), unaliased(other.sources[0])
     return left is other_left and first.shape == other.shape
-
-
-def _unaliased(value: Value) -> Value:
-    return _unaliased(value.sources[0]) if isinstance(value, Alias) else value
 
 
 def _store_what_is_read_often(values: Sequence[Value], fusions: Fusions) -> None:

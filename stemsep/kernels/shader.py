@@ -1,7 +1,7 @@
-"""Writes the WGSL around a template: its buffers, how it reads values, and its epilogue.
+"""Writes the WGSL around a template: how it reads values, and its epilogue.
 
-Every value is a vector of four neighbours along the last axis, in fp32. Buffers of fp16 are packed
-into integers, so that no kernel needs `shader-f16`.
+Every value is a vector of four neighbours along the last axis, in fp32. Each platform's `source.py`
+binds the buffers, and defines `widen`, `narrow` and `swap_pairs`.
 """
 
 import math
@@ -15,7 +15,6 @@ from stemsep.kernels.indices import EACH_LANE, Index, Position, Shape
 from stemsep.kernels.values import Alias, Constant, Formula, Join, Value, View, pad
 
 OPERATIONS_PER_BYTE = 10
-MOST_GROUPS = 65_535  # along one axis of a dispatch
 LIBRARY = """
 fn sigmoid(x: vec4f) -> vec4f { return 1.0 / (1.0 + exp(min(-x, vec4f(80.0)))); }
 
@@ -24,14 +23,6 @@ fn gelu(x: vec4f) -> vec4f {
   let t = 1.0 / (1.0 + 0.2316418883 * abs(x));
   let series = 0.127414796 + t * (-0.142248368 + t * (0.7107068705 + t * (-0.7265760135 + t * 0.5307027145)));
   return max(x, vec4f()) - abs(x) * t * series * exp2(-0.7213475204 * x * x);
-}
-
-fn widen(x: vec2u) -> vec4f { return vec4f(unpack2x16float(x.x), unpack2x16float(x.y)); }
-
-// Rounds to the nearest first, since a driver may pack by cutting bits off.
-fn narrow(x: vec4f) -> vec2u {
-  let near = bitcast<vec4f>((bitcast<vec4u>(x) + vec4u(0x1000u)) & vec4u(0xffffe000u));
-  return vec2u(pack2x16float(near.xy), pack2x16float(near.zw));
 }
 """  # noqa: E501
 
@@ -61,9 +52,12 @@ class Buffer:
 @dataclass(frozen=True)
 class Kernel:
     label: str
-    code: str
+    bindings: tuple[tuple[str, str], ...]  # each buffer's name and element: the output's first
+    shared: str  # declares the workgroup's memory
+    functions: str  # up to `run(group, thread)`
+    threads: int  # of a workgroup
     groups: range  # the workgroups that it runs
-    inputs: tuple[Buffer, ...]  # bound in this order, after the output
+    inputs: tuple[Buffer, ...]
     output: Buffer
     operations: float
     moved: float  # bytes, counting each of its buffers once and whole
@@ -72,20 +66,6 @@ class Kernel:
     def work(self) -> float:
         """Its operations, and those that a GPU could do while it moves the kernel's bytes."""
         return self.operations + OPERATIONS_PER_BYTE * self.moved
-
-    @property
-    def grid(self) -> tuple[int, int]:
-        layers = math.ceil(len(self.groups) / MOST_GROUPS)
-        return math.ceil(len(self.groups) / layers), layers
-
-    @property
-    def source(self) -> str:
-        (width, layers), groups = self.grid, self.groups
-        return f"""{self.code}
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {{
-  let group = {groups.start}u + id.y * {width}u + id.x;
-  if ({f"group < {groups.stop}u" if layers > 1 else "true"}) {{ run(group, thread); }}
-}}"""
 
     def in_parts(self, most_work: float) -> list["Kernel"]:
         """Kernels that share out its workgroups, so that none has much more than this work."""
@@ -109,7 +89,7 @@ class Shader:
     def __init__(
         self, result: Value, anchors: Sequence[Value], stored: Mapping[Value, Buffer]
     ) -> None:
-        self.result, self.anchors, self._stored = result, anchors, stored
+        self.result, self.anchors, self.stored = result, anchors, stored
         self._output = Buffer(result.size)
         self._output_type = "f32"
         self._inputs: dict[Buffer, str] = {}
@@ -118,21 +98,26 @@ class Shader:
         self._known: dict[tuple[Value, Position], str] = {}
 
     def is_stored(self, value: Value) -> bool:
-        return value in self._stored or (
-            isinstance(value, Alias) and self.is_stored(*value.sources)
-        )
+        return value in self.stored or (isinstance(value, Alias) and self.is_stored(*value.sources))
+
+    def bind(self, buffer: Buffer) -> str:
+        """The name under which the kernel reads a buffer."""
+        return self._inputs.setdefault(buffer, f"input{len(self._inputs)}")
+
+    def define(self, signature: str, body: str) -> None:
+        self._functions.append(f"fn {signature} {{\n{body}\n}}")
 
     def loader(self, name: str, value: Value) -> None:
         """Define `name(coordinates)`, whose last counts vectors. The last vector ends in zeros."""
         value = pad(value, len(value.shape) - 1, 0, -value.shape[-1] % 4)
         self._body, self._known = [], {}
         self._body.append(f"return {self._read(value, _position(value.shape))};")
-        self._define(f"{name}({_parameters(value.shape)}) -> vec4f")
+        self.define(f"{name}({parameters_for(value.shape)}) -> vec4f", lines(self._body))
 
     def finisher(self, shape: Shape) -> None:
         """Define `finish(coordinates, a vector of each anchor)`: the epilogue and the store."""
         names = [f"anchor{index}" for index in range(len(self.anchors))]
-        parameters = ", ".join([_parameters(shape), *(f"{name}: vec4f" for name in names)])
+        parameters = ", ".join([parameters_for(shape), *(f"{name}: vec4f" for name in names)])
         is_whole = shape[-1] % 4 == 0
         at = _position(shape, by_vector=is_whole)
         self._body = []
@@ -145,14 +130,14 @@ class Shader:
             self._body.append(f"output[{divmod(at.flat, 4)[0]}] = {result};")
         else:  # rows do not begin at a vector, so each element is stored alone
             self._body.append(f"output[{at.flat}] = {result}.x;")
-            self._define(f"finish_one({parameters})")
+            self.define(f"finish_one({parameters})", lines(self._body))
             *outer, last = (f"at{axis}" for axis in range(len(shape)))
             self._body = []
             for lane in range(4):
                 column = f"{last} * 4 + {lane}"
                 arguments = ", ".join([*outer, column, *(f"vec4f({x}[{lane}])" for x in names)])
                 self._body.append(f"if ({column} < {shape[-1]}) {{ finish_one({arguments}); }}")
-        self._define(f"finish({parameters})")
+        self.define(f"finish({parameters})", lines(self._body))
 
     def kernel(
         self,
@@ -165,25 +150,20 @@ class Shader:
         operations: int = 0,
     ) -> Kernel:
         """`body` runs for each `thread` of each `group`."""
-        bindings = [f"var<storage, read_write> output: array<{self._output_type}>;"] + [
-            f"var<storage, read> {name}: array<{'vec2u' if buffer.half else 'vec4f'}>;"
-            for buffer, name in self._inputs.items()
-        ]
-        code = f"""
-{lines(f"@group(0) @binding({index}) {text}" for index, text in enumerate(bindings))}
-{shared}
-{LIBRARY}
-{lines(self._functions)}
-fn run(group: u32, thread: u32) {{
-{body}
-}}
-@compute @workgroup_size({threads})"""
-        inputs, output = tuple(self._inputs), self._output
-        moved = sum(buffer.bytes for buffer in (*inputs, output))
-        return Kernel(label, code, range(groups), inputs, output, operations, moved)
-
-    def _define(self, signature: str) -> None:
-        self._functions.append(f"fn {signature} {{\n{lines(self._body)}\n}}")
+        self.define("run(group: u32, thread: u32)", body)
+        bindings = [(name, "vec2u" if x.half else "vec4f") for x, name in self._inputs.items()]
+        return Kernel(
+            label=label,
+            bindings=(("output", self._output_type), *bindings),
+            shared=shared,
+            functions=lines(self._functions),
+            threads=threads,
+            groups=range(groups),
+            inputs=tuple(self._inputs),
+            output=self._output,
+            operations=operations,
+            moved=sum(buffer.bytes for buffer in (*self._inputs, self._output)),
+        )
 
     def _name(self, text: str, kind: str = "let") -> str:
         name = f"v{len(self._body)}"
@@ -198,8 +178,8 @@ fn run(group: u32, thread: u32) {{
     def _work_out(self, value: Value, at: Position) -> str:
         if isinstance(value, Constant) and value.size == 1:
             return self._name(f"vec4f({float(value.array.item())!r})")
-        if value in self._stored:
-            return self._load(self._stored[value], at.flat) or self._by_lane(value, at)
+        if value in self.stored:
+            return self._load(self.stored[value], at.flat) or self._by_lane(value, at)
         if isinstance(value, Alias):
             return self._read(value.sources[0], at)
         if isinstance(value, Formula):
@@ -216,7 +196,7 @@ fn run(group: u32, thread: u32) {{
 
     def _load(self, buffer: Buffer, flat: Index) -> str | None:
         """None if the lanes are neither one vector nor one element."""
-        name = self._inputs.setdefault(buffer, f"input{len(self._inputs)}")
+        name = self.bind(buffer)
         vector, lane = divmod(flat, 4)
         if lane == EACH_LANE and not vector.varies_by_lane:
             return self._name(f"widen({name}[{vector}])" if buffer.half else f"{name}[{vector}]")
@@ -235,8 +215,7 @@ fn run(group: u32, thread: u32) {{
             own, size = coordinates[axis] + -start, piece.shape[axis]
             if own.most < 0 or own.least >= size:
                 continue
-            margins = [each for each in (own, own * -1 + (size - 1)) if each.least < 0]
-            margins = [divmod(each, 4)[0] if each.varies_by_lane else each for each in margins]
+            margins = own.margins(size, 4)
             if any(each.varies_by_lane for each in margins):
                 return None
             inside = Position((*coordinates[:axis], own, *coordinates[axis + 1 :]), piece.shape)
@@ -250,7 +229,7 @@ fn run(group: u32, thread: u32) {{
         return name
 
 
-def _parameters(shape: Shape) -> str:
+def parameters_for(shape: Shape) -> str:
     return ", ".join(f"at{axis}: i32" for axis in range(len(shape)))
 
 

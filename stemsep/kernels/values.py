@@ -116,6 +116,10 @@ def reshape(x: Value, *shape: int) -> Value:
     return x if shape == x.shape else Alias(shape, (x,), half=x.half)
 
 
+def unaliased(x: Value) -> Value:
+    return unaliased(x.sources[0]) if isinstance(x, Alias) else x
+
+
 def transpose(x: Value, *order: int) -> Value:
     if isinstance(x, View) and x.order:
         earlier, x = x.order, x.sources[0]

@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stemsep.backends.chain import ChainStatus
-from stemsep.backends.cuda import backend as cuda
 from stemsep.backends.execution.process import GPU_SLOTS
 from stemsep.errors import BackendUnavailable
+from stemsep.system.paths import cache_dir
 from tests.doubles.machine import is_gone, until
 from tests.doubles.toy import Toy
+from tests.support.command import stemsep
 
 
 @pytest.fixture
@@ -20,22 +21,18 @@ def geforce(machine):
     return machine
 
 
-def separate_many(chain, count=24, seeds=(1,)):
-    networks = [Toy(seed) for seed in seeds]
+def separate_many(chain, count=24):
+    networks = [Toy()]
     chain.start(networks)
     with ThreadPoolExecutor(GPU_SLOTS) as pool:
         return set(pool.map(chain.separate, networks * count))
 
 
-@pytest.mark.parametrize(
-    ("precision", "used", "tf32"), [("auto", "mixed", "1"), ("fp32", "fp32", "0")]
-)
-def test_cuda_comes_before_webgpu_and_fp32_turns_tf32_off(geforce, chain, precision, used, tf32):
+@pytest.mark.parametrize(("precision", "used"), [("auto", "mixed"), ("fp32", "fp32")])
+def test_cuda_comes_before_webgpu(geforce, chain, precision, used):
     with chain(precision=precision) as auto:
         assert auto.separate() == "cuda"
         assert auto.status == ChainStatus("cuda", "NVIDIA GeForce RTX 4070", used)
-    (session,) = geforce.events("session", "cuda")
-    assert session["options"]["use_tf32"] == tf32
     assert not geforce.events("adapters", "webgpu")
 
 
@@ -55,22 +52,40 @@ def test_a_number_picks_the_card(geforce, chain):
         cuda.separate()
 
 
-def test_a_long_run_gets_every_lane_and_each_graph_its_share(geforce, chain, monkeypatch):
-    monkeypatch.setattr(cuda, "RUNS_PER_LANE", 2)
-    geforce.limit_gpu_memory(segments=9)  # which makes segments last long enough to meet
+def test_a_program_is_compiled_once_and_again_if_it_is_damaged_or_out_of_date(geforce, chain):
+    def compiles():
+        with chain() as auto:
+            assert auto.separate() == "cuda"
+        return len(geforce.events("compile", "cuda"))
+
+    assert (compiles(), compiles()) == (1, 1)
+    (program,) = (cache_dir() / "graphs").glob("*-sm_89.zip")
+    program.write_bytes(program.read_bytes().replace(b"__global__", b"__glob4l__"))
+    assert (compiles(), compiles()) == (2, 2)
+    next(geforce.home.rglob("libnvrtc.so.13")).write_text("13.1")
+    assert (compiles(), compiles()) == (3, 3)
+    assert list(program.parent.glob("*.zip")) == [program]
+
+
+def test_an_environment_without_the_compiler_is_told_to_set_up(geforce, chain):
+    next(geforce.home.rglob("libnvrtc.so.13")).unlink()
     with chain() as auto:
-        assert separate_many(auto) == {"cuda"}
-        assert len(geforce.events("session", "cuda")) == cuda.LANES
-        assert separate_many(auto, 6, (1, 2)) == {"cuda"}
-        assert len(geforce.events("session", "cuda")) == cuda.LANES + 2
-    assert len(auto.said) == 1
+        assert auto.separate() == "webgpu"
+    assert "lacks NVIDIA's compiler, NVRTC; " in auto.said[0]
+    assert "run 'stemsep setup --for nvidia'" in stemsep("doctor").out
+
+
+def test_memory_that_cannot_be_pinned_still_serves(geforce, chain):
+    geforce.fault("pin", "raise", "cuMemHostRegister_v2 failed", backend="cuda")
+    with chain() as auto:
+        assert auto.separate() == "cuda"
+    assert geforce.events("pin", "cuda")
 
 
 @pytest.mark.parametrize("backend", ["cuda", "rocm"])
 def test_a_card_that_runs_out_of_memory_gets_fewer_segments_at_once(
-    machine, chain, monkeypatch, caplog, backend
+    machine, chain, caplog, backend
 ):
-    monkeypatch.setattr(cuda, "RUNS_PER_LANE", 1)
     if backend == "cuda":
         machine.add_nvidia()
     else:
@@ -90,11 +105,11 @@ def test_a_card_without_room_for_one_segment_leaves_it_to_the_next_back_end(gefo
     with caplog.at_level(logging.DEBUG), chain() as auto:
         assert auto.separate(marked=True) == "webgpu"
     assert "the GPU is out of memory" in auto.said[1]
-    assert any("Worker" in line and "bfc_arena" in line for line in caplog.messages)
+    assert any("Worker" in line and "cuMemAlloc" in line for line in caplog.messages)
 
 
 def test_a_track_does_not_wait_for_a_slow_start(geforce, chain, monkeypatch):
-    geforce.fault("session", "block", backend="cuda")
+    geforce.fault("compile", "block", backend="cuda")
     with chain() as auto:
         monkeypatch.setenv("STEMSEP_START_PATIENCE", "0.01")
         auto.start([Toy()])

@@ -15,7 +15,7 @@ from stemsep.backends.cuda import backend as cuda
 from stemsep.backends.installs import inventory, setup
 from stemsep.errors import BackendUnavailable, Cancelled, StemsepError
 from tests.doubles.amd_index import write_wheel
-from tests.doubles.machine import RADEON, RYZEN, path_file
+from tests.doubles.machine import RADEON, RYZEN, files_of
 from tests.support.command import stemsep
 
 
@@ -29,7 +29,7 @@ def wheel(machine, tmp_path, monkeypatch):
     machine.add_gpu()
 
     def make(name, dialect=None):
-        files = {"double.pth": path_file(dialect)} if dialect else {}
+        files = files_of(dialect) if dialect else {}
         files |= {"numpy.pth": sysconfig.get_path("platlib")} if name == "numpy" else {}
         return write_wheel(tmp_path, name, "1.0", files)
 
@@ -186,9 +186,9 @@ def test_a_newer_record_is_refused_and_kept(radeon):
 @pytest.mark.parametrize(
     ("amd", "flags", "package"),
     [
-        (RYZEN, [], "onnxruntime-gpu[cuda,cudnn]"),
+        (RYZEN, [], "nvidia-cuda-nvrtc"),
         (RADEON, [], "onnxruntime-ep-migraphx"),
-        (RADEON, ["--for", "NVIDIA"], "onnxruntime-gpu[cuda,cudnn]"),
+        (RADEON, ["--for", "NVIDIA"], "nvidia-cuda-nvrtc"),
     ],
 )
 def test_the_best_gpu_is_set_up_unless_the_other_is_named(machine, amd, flags, package):
@@ -200,13 +200,28 @@ def test_the_best_gpu_is_set_up_unless_the_other_is_named(machine, amd, flags, p
 def test_cuda_gets_a_runtime_of_its_own_beside_amds(machine, wheel, chain, monkeypatch):
     machine.install("rocm-only")
     machine.add_nvidia()
-    wheel("onnxruntime_gpu", "cuda")
-    monkeypatch.setattr(cuda, "PACKAGE", "onnxruntime-gpu")
+    wheel("nvidia_cuda_nvrtc", "cuda")
+    monkeypatch.setattr(cuda, "PACKAGE", "nvidia-cuda-nvrtc")
     assert "Ready" in stemsep("setup", "--yes", "--for", "nvidia").err
     assert [each.name for each in inventory.recorded()] == ["cuda", "amd"]
     text = stemsep("doctor").out
     assert "GPU 0: NVIDIA GeForce RTX 4070, 12.0 GiB" in text and "ROCm      working" in text
-    assert "CUDA      working: NVIDIA GeForce RTX 4070, with onnxruntime 1.30.0" in text
+    assert "CUDA      working: NVIDIA GeForce RTX 4070, with NVRTC 13.0" in text
+    with chain("cuda") as gpu:
+        assert gpu.separate() == "cuda"
+
+
+@pytest.mark.parametrize("package", ["nvidia-cuda-nvrtc-cu12", "onnxruntime-gpu==1.0"])
+def test_a_named_package_brings_the_compiler_of_another_cuda(
+    machine, wheel, chain, tmp_path, package
+):
+    machine.add_nvidia(driver="550.163.01")
+    library = {"nvidia/cuda_nvrtc/lib/libnvrtc.so.12": "12.4"}
+    write_wheel(tmp_path, "nvidia-cuda-nvrtc-cu12", "1.0", library)
+    needs = ["nvidia-cuda-nvrtc-cu12; extra == 'cuda'"]
+    write_wheel(tmp_path, "onnxruntime-gpu", "1.0", {}, needs, extras=["cuda"])
+    assert "Ready" in stemsep("setup", "--yes", "--wheel", package).err
+    assert "with NVRTC 12.4" in stemsep("doctor").out
     with chain("cuda") as gpu:
         assert gpu.separate() == "cuda"
 

@@ -18,7 +18,7 @@ ARENA_FULL = (
 OUT_OF_MEMORY = {
     "migraphx": "hip.cpp:109: allocate_gpu: Memory not available to allocate buffer: 231211008",
     "rocm": ARENA_FULL,
-    "cuda": ARENA_FULL,
+    "cuda": "cuMemAlloc_v2 failed: CUDA_ERROR_OUT_OF_MEMORY",
     "webgpu": "Caused by:\n  In wgpuDeviceCreateBuffer\n    Not enough memory left.",
     "cpu": "std::bad_alloc",
 }
@@ -155,6 +155,24 @@ def load(path):
         return None
     facts, _, graph = content.removesuffix(END).partition(b"\n")
     return json.loads(facts), graph
+
+
+def on_the_cpu(backend, path):
+    """A program in place of our own kernels."""
+    import onnxruntime
+
+    facts = facts_of(path)
+    happen("load", backend, **facts)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.CpuSession(path, options)
+
+    def program(inputs, outputs):
+        results = run(backend, facts, inputs, lambda: session.run(list(outputs), inputs))
+        for output, result in zip(outputs.values(), results, strict=True):
+            output[...] = result
+
+    return program
 
 
 def run(backend, facts, inputs, compute):

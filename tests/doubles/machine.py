@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from stemsep.app import gpus
+from stemsep.backends.cuda import backend as cuda
 from stemsep.backends.installs import inventory
 from stemsep.backends.limits import Meter
 from tests.doubles.windows.registry import windows_registry
@@ -29,6 +30,11 @@ class Machine:
         self._room, self._gfx, self._nvidia = None, [], []
         self._monkeypatch, self._adapters = monkeypatch, []
         monkeypatch.setattr(gpus, "PATIENCE", PATIENCE)
+        monkeypatch.setattr(cuda, "ROUTE", "tests.doubles.cuda.route:Kernels")
+        has_own = inventory.has_own  # the tests' own environment has the real compiler
+        monkeypatch.setattr(
+            inventory, "has_own", lambda name: "nvrtc" not in name and has_own(name)
+        )
         self.write("sys/class/kfd/kfd/topology/nodes/0/properties", "simd_count 0\n")
         self._save()
         for name in list(os.environ):
@@ -108,7 +114,11 @@ class Machine:
 
     def environment(self, folder, dialect):
         venv.create(folder, symlinks=True)
-        (folder / "lib" / PYTHON / "site-packages/double.pth").write_text(path_file(dialect))
+        for name, text in files_of(dialect).items():
+            (path := folder / "lib" / PYTHON / "site-packages" / name).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            path.write_text(text)
         return folder / "bin" / PYTHON
 
     def fault(self, event, do, text="", *, times=None, backend="migraphx", **when):
@@ -150,6 +160,13 @@ class Machine:
         script["adapters"] = self._adapters
         (self.home / "script.new").write_text(json.dumps(script))
         (self.home / "script.new").replace(self.home / "script.json")
+
+
+def files_of(dialect):
+    """What an environment with this runtime holds."""
+    if dialect == "cuda":
+        return {"nvidia/cu13/lib/libnvrtc.so.13": "13.0"}
+    return {"double.pth": path_file(dialect)}
 
 
 def path_file(dialect):

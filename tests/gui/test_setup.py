@@ -148,7 +148,7 @@ def test_the_panel_offers_cuda_for_an_nvidia_card(radeon, start):
     user.until(lambda: "What to do: press Set up NVIDIA GPU." in texts(panel))
     assert not panel.set_up.isVisible() and not panel.optimise.isVisible()
     user.click(panel.set_up_nvidia)
-    assert "onnxruntime-gpu" in texts(user.dialog())
+    assert "nvidia-cuda-nvrtc" in texts(user.dialog())
     user.click(user.dialog().no)
 
 

@@ -33,12 +33,12 @@ def test_the_command_separates_through_the_kernels_and_says_so(gpu, tmp_path, mo
 @pytest.mark.parametrize(
     ("settings", "precision", "least"), [(MEL, "fp32", 100), (BS, "mixed", 50)]
 )
-def test_roformers_go_through_the_same_planner(gpu, tmp_path, settings, precision, least):
+def test_roformers_go_through_the_same_planner(platform, tmp_path, settings, precision, least):
     repo = write_roformer(tmp_path / "repo", "own", changed(settings, **SHORT))
     (network,) = load_model("own", tmp_path, repo).networks
     graph = network.graph(Variant("kernels", precision))
     stems = np.empty(graph.output_shapes["stems"], np.float32)
     wave = np.ascontiguousarray(music(network.segment_length), np.float32)
-    gpu.load(graph.file())({"wave": wave}, {"stems": stems})
+    platform.load(graph.file())({"wave": wave}, {"stems": stems})
     expected = run_graph(network, Variant("cpu"))
     assert match_db(expected, stems.reshape(expected.shape)) > least

@@ -39,7 +39,7 @@ def test_submissions_are_short_and_leave_nothing_out(path, plan):
 
 
 def workgroups(plan):
-    return [(kernel.code, group) for kernel in plan.kernels for group in kernel.groups]
+    return [(kernel.functions, group) for kernel in plan.kernels for group in kernel.groups]
 
 
 def test_the_weights_keep_one_file_open(path):

@@ -1,4 +1,4 @@
-"""The real kernels against NumPy. Without a GPU they run on lavapipe, which compiles slowly."""
+"""The real kernels against NumPy. Without a GPU they run on lavapipe and on CUDA's double."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +10,7 @@ from scipy.special import erf, expit, softmax
 
 from stemsep.kernels import shader
 from stemsep.kernels.templates import attention, product
+from stemsep.kernels.webgpu import source
 from stemsep_models.writer import EPSILON, MICROSOFT
 
 
@@ -155,17 +156,21 @@ def test_fp16_is_stored_rounded_to_the_nearest_and_summed_in_fp32(check):
     check(write, [x], stored.sum(-1, keepdims=True).repeat(4, -1), "mixed", tolerance=1e-6)
 
 
+@pytest.mark.parametrize("platform", ["gpu"], indirect=True)
 def test_a_kernel_runs_in_parts_and_along_two_axes(gpu, check, monkeypatch):
-    monkeypatch.setattr(shader, "MOST_GROUPS", 3)
+    monkeypatch.setattr(source, "MOST_GROUPS", 3)
     monkeypatch.setattr(gpu, "limits", shader.Limits(submission_work=600_000))
     x = noise(13, 1024)
     plan = check(lambda g, x: g.op("Gelu", x), [x], gelu(x), tolerance=1e-6)
-    assert [[kernel.grid for kernel in each] for each in plan.submissions] == [[(3, 3)], [(3, 2)]]
+    assert [[source.grid(kernel) for kernel in each] for each in plan.submissions] == [
+        [(3, 3)],
+        [(3, 2)],
+    ]
 
 
-def test_two_programs_share_their_memory_and_threads_get_their_own_results(gpu, graph_file):
+def test_threads_get_their_own_results_from_two_programs(platform, graph_file):
     def load(factor):
-        return gpu.load(graph_file(lambda g, x: g.op("Mul", x, factor), [(4096,)], (4096,)))
+        return platform.load(graph_file(lambda g, x: g.op("Mul", x, factor), [(4096,)], (4096,)))
 
     def run(number):
         result = np.empty(4096, np.float32)

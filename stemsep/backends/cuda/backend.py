@@ -1,6 +1,5 @@
 """The CUDA back end, and what `stemsep setup` installs for it."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,19 +11,17 @@ from stemsep.backends.failures import Absent, Failure, KnownError, Wrong
 from stemsep.backends.hardware import Gpu
 from stemsep.backends.installs import inventory
 from stemsep.backends.installs.inventory import RuntimeInstall
-from stemsep.backends.worker.routes import ARENA_ALONE, NO_FALLBACK, Settings
+from stemsep.backends.worker.routes import NOT_INSTALLED
 from stemsep.errors import Message, Remedy, StemsepError, clause
-from stemsep_models.model import Network, Variant
+from stemsep_models.model import Variant
 
-ROUTE = ("stemsep.backends.cuda.route:Cuda",)
-WITH_LIBRARIES = "onnxruntime-gpu[cuda,cudnn]"
-PACKAGE = f"{WITH_LIBRARIES}==1.30.*"
+ROUTE = "stemsep.backends.cuda.route:Kernels"
+PACKAGE = "nvidia-cuda-nvrtc==13.0.*"
 NO_RUNTIME = "no runtime for it is installed"
 # What CUDA 13 needs, for which that release is built.
 OLDEST_DRIVER = 580
 OLDEST_CAPABILITY = 7.5  # Turing: the GTX 16 and RTX 20 series
-LANES = 3  # at about 0.7 GB each in mixed precision
-RUNS_PER_LANE = 100  # a second lane saves about 2 ms a segment on a large card, and costs 0.4 s
+LANES = 3  # at 0.1 GB each for htdemucs
 
 ERRORS = (
     KnownError(
@@ -33,24 +30,18 @@ ERRORS = (
         "install the driver, and start a container with --gpus all",
     ),
     KnownError(
-        r"(lib(?:cublas|cudnn|cufft|curand|cudart|nvrtc)[\w.]*): cannot open shared object file",
-        "the library {0} is missing",
-        Remedy.SET_UP_NVIDIA,
-    ),
-    KnownError("cuDNN is not available", "NVIDIA's library cuDNN is missing", Remedy.SET_UP_NVIDIA),
-    KnownError(
-        "CUDA driver version is insufficient",
-        "NVIDIA's driver is missing, or too old for this CUDA",
-        f"install version {OLDEST_DRIVER} or newer",
-    ),
-    KnownError(
-        "no CUDA-capable device is detected|CUDA-capable device.* busy or unavailable",
+        "CUDA_ERROR_DEVICE_UNAVAILABLE|cuInit failed",
         "CUDA finds no free GPU",
         "check that 'nvidia-smi' lists it; after a driver update, restart the computer",
         transient=True,
     ),
     KnownError(
-        "no kernel image is available|cudaErrorNoKernelImageForDevice",
+        "CUDA_ERROR_(INVALID_IMAGE|NO_BINARY_FOR_GPU)",
+        "NVIDIA's driver is too old for this CUDA",
+        f"install version {OLDEST_DRIVER} or newer",
+    ),
+    KnownError(
+        "invalid value for --gpu-architecture|requires .target sm_",
         "this CUDA has no code for the card",
         "use WebGPU",
     ),
@@ -70,20 +61,27 @@ class Cuda(Backend):
 
     def open(self, request: LoadRequest) -> Runner:
         if self.precision == "mixed":
-            return self.load(request, Variant("portable", "mixed", "whole"))
+            return self._load(request, Variant("kernels", "mixed"))
         if self.precision != "fp32":
             with suppress(Wrong):
-                return self.load(request, Variant("portable", "mixed", "whole"))
-        return self.load(request, Variant("portable", "fp32", "whole"))
+                return self._load(request, Variant("kernels", "mixed"))
+        return self._load(request, Variant("kernels", "fp32"))
 
-    def load(
-        self, request: LoadRequest, variant: Variant, settings: Settings | None = None
-    ) -> Runner:
+    def _load(self, request: LoadRequest, variant: Variant) -> Runner:
         gpu, python = self._locate()
-        environment = inventory.environment_for(python) | hardware.cuda_visibility(gpu)
-        worker = Worker(Launch(ROUTE, python, environment, LANES), request.scope)
-        settings = settings or _settings(variant, request.networks)
-        return known.load_and_check(worker, request.networks, variant, settings, gpu.name)
+        is_large = any(network.operations >= LARGE_NETWORK for network in request.networks)
+        launch = Launch(
+            (ROUTE, python),
+            environment=hardware.cuda_visibility(gpu),
+            lanes=1 if is_large else LANES,
+        )
+        worker = Worker(launch, request.scope)
+        try:
+            return known.load_and_check(worker, request.networks, variant, {}, gpu.name)
+        except Failure as failure:
+            if failure.reason == NOT_INSTALLED:
+                raise _without_compiler(python) from failure
+            raise
 
     def is_listed(self) -> bool:
         gpus = [*hardware.nvidia_gpus(), *hardware.display_gpus()]
@@ -97,7 +95,10 @@ class Cuda(Backend):
                 return Finding(self.name, "failing", absent.reason, absent.remedy)
             raise
         driver = f", driver {gpu.driver}" if gpu.driver else ""
-        build = _probed(python, scope).describe()["build"]
+        try:
+            build = probed(Launch((ROUTE, python)), scope).describe()["build"]
+        except Absent as absent:
+            raise _without_compiler(python) from absent
         return Finding(self.name, "working", f"{gpu}, with {build}{driver}")
 
     def plan_setup(self, gpu: Gpu) -> SetupPlan:
@@ -105,7 +106,7 @@ class Cuda(Backend):
             raise StemsepError(f"Found {gpu}, but ", obstacle, ".")
         driver = f", and driver {gpu.driver}" if gpu.driver else ""
         return SetupPlan(
-            f"Found {gpu}{driver}. Install ONNX Runtime with NVIDIA's libraries, about 2.5 GB.",
+            f"Found {gpu}{driver}. Install NVIDIA's compiler, about 230 MB.",
             inventory.CUDA,
             OWN_VERSION,
             (PACKAGE,),
@@ -114,7 +115,7 @@ class Cuda(Backend):
         )
 
     def probe(self, install: RuntimeInstall, scope: Scope) -> None:
-        _probed(install.python, scope).kill()
+        probed(Launch((ROUTE, install.python)), scope).kill()
 
     def no_gpu(self) -> Failure:
         if any(gpu.vendor == self.vendor for gpu in hardware.gpus()):
@@ -154,28 +155,5 @@ def unfit(gpu: Gpu) -> Failure | None:
     return None
 
 
-def _probed(python: str, scope: Scope) -> Worker:
-    return probed(Launch(ROUTE, python, inventory.environment_for(python)), scope)
-
-
-def _settings(variant: Variant, networks: Sequence[Network]) -> Settings:
-    is_mixed = variant.precision == "mixed"
-    lanes = (LANES if is_mixed else LANES - 1) // len(networks)
-    if any(network.operations >= LARGE_NETWORK for network in networks):
-        lanes = 1
-    return {
-        "optimization": "ORT_DISABLE_ALL",  # it is written as it should run
-        "session": {"intra_op_num_threads": 1, **ARENA_ALONE},
-        "config": NO_FALLBACK,
-        "provider": {
-            "enable_cuda_graph": "1",
-            "use_tf32": str(int(is_mixed)),
-            "arena_extend_strategy": "kSameAsRequested",
-            # Kernels that are chosen by timing them would give other bytes on another run.
-            "cudnn_conv_algo_search": "HEURISTIC",
-            "sdpa_kernel": "19",  # flash, memory-efficient or plain: cuDNN's compiles at each start
-        },
-        "pin_memory": True,
-        "captured_lanes": max(lanes, 1),  # the most sessions that replay this graph side by side
-        "runs_per_lane": RUNS_PER_LANE,
-    }
+def _without_compiler(python: str) -> Failure:
+    return Failure(f"{python} lacks NVIDIA's compiler, NVRTC", remedy=Remedy.SET_UP_NVIDIA)

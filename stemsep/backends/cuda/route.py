@@ -1,121 +1,65 @@
-"""The CUDA provider, with each graph captured once and then replayed on fixed buffers.
+"""Our own kernels through CUDA, inside the worker."""
 
-A graph is a thousand short kernels, which leave a large card idle in between. So several lanes
-run side by side, each a session with its own stream, because a session replays one at a time.
-"""
-
-import ctypes
+import hashlib
 import logging
 import mmap
-import sys
-import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from stemsep.backends.worker.memory import Arrays
-from stemsep.backends.worker.routes import Program, Provider, Settings
+from stemsep import kernels
+from stemsep.backends.worker.routes import NOT_INSTALLED, Route, Settings
+from stemsep.kernels.cuda.driver import Driver
+from stemsep.kernels.cuda.nvrtc import Nvrtc, find_nvrtc
+from stemsep.kernels.cuda.program import Compiled, Program
+
+EMPTY_KERNEL = 'extern "C" __global__ void empty() {}'
 
 
-class Cuda(Provider):
-    def __init__(self) -> None:
-        super().__init__("CUDAExecutionProvider")
-        self.ort.preload_dlls()  # NVIDIA's pip libraries are on no loader's path
-        self._card = _Card()
+class Kernels(Route):
+    def __init__(self, python: str) -> None:
+        """`python` is the interpreter whose packages hold the compiler."""
+        if (library := find_nvrtc(python)) is None:
+            raise RuntimeError(NOT_INSTALLED)
+        self._driver = Driver()
+        self._compiler = Nvrtc(library)
+        self._compile = partial(self._compiler.compile, architecture=self._driver.architecture)
 
-    def pin(self, memory: mmap.mmap) -> None:
-        major = str(getattr(self.ort, "cuda_version", "")).partition(".")[0]
-        name = f"cudart64_{major}.dll" if sys.platform == "win32" else f"libcudart.so.{major}"
-        try:
-            runtime = ctypes.CDLL(name)
-        except OSError:
-            logging.warning("The shared memory is not pinned, for want of %s", name)
-            return
-        address = ctypes.c_void_p(np.frombuffer(memory, np.uint8).ctypes.data)
-        if runtime.cudaHostRegister(address, ctypes.c_size_t(len(memory)), 0):
-            # Reading the error clears it. Else it would fail the next call.
-            logging.warning("The shared memory is not pinned: code %d", runtime.cudaGetLastError())
+    def describe(self) -> dict[str, Any]:
+        return {"build": f"NVRTC {self._compiler.version}"}
+
+    def probe(self) -> None:
+        self._driver.enter()
+        self._driver.module(*self._compile([EMPTY_KERNEL]))
 
     def load(self, path: str, settings: Settings) -> Program:
-        if "captured_lanes" not in settings:
-            return super().load(path, settings)
-        return _Lanes(self._card, lambda: _Lane(self.ort, self._open(path, settings)), settings)
+        return Program(self._driver, self._compiled(Path(path)))
 
-
-class _Card:
-    """What the graphs on one card share: a capture fails if any other thread uses the card."""
-
-    def __init__(self) -> None:
-        self.changed = threading.Condition()
-        self.running = 0
-        self.is_reserved = False
-
-
-class _Lane:
-    """A session and its buffers. The capture belongs to the thread that makes the lane."""
-
-    def __init__(self, ort: Any, session: Any) -> None:
-        self._on_host, self._session = ort.OrtValue.ortvalue_from_numpy, session
-        self._binding = session.io_binding()
-        self._buffers = {
-            port.name: ort.OrtValue.ortvalue_from_numpy(np.zeros(port.shape, np.float32), "cuda", 0)
-            for port in (*session.get_inputs(), *session.get_outputs())
-        }
-        for port in session.get_inputs():
-            self._binding.bind_ortvalue_input(port.name, self._buffers[port.name])
-        for port in session.get_outputs():
-            self._binding.bind_ortvalue_output(port.name, self._buffers[port.name])
-        session.run_with_iobinding(self._binding)
-
-    def run(self, inputs: Arrays, outputs: Arrays) -> None:
-        for name, array in inputs.items():
-            self._buffers[name].update_inplace(self._on_host(array))
-        self._session.run_with_iobinding(self._binding)
-        for name, array in outputs.items():
-            self._on_host(array).update_inplace(self._buffers[name])
-
-
-class _Lanes:
-    """One graph's lanes. Each takes half a second to make, so only a long run gets them all."""
-
-    def __init__(self, card: _Card, make: Callable[[], _Lane], settings: Settings) -> None:
-        self._card, self._make = card, make
-        self._most: int = settings["captured_lanes"]
-        self._runs_per_lane: int = settings["runs_per_lane"]
-        self._free: list[tuple[ThreadPoolExecutor, _Lane]] = []
-        self._count = self._runs = 0
-        with card.changed:
-            self._add()
-
-    def __call__(self, inputs: Arrays, outputs: Arrays) -> None:
-        card = self._card
-        with card.changed:
-            card.changed.wait_for(lambda: not card.is_reserved and (self._free or self._may_grow()))
-            if not self._free:
-                self._add()
-            thread, lane = self._free.pop()
-            self._runs += 1
-            card.running += 1
+    def pin(self, memory: mmap.mmap) -> None:
         try:
-            thread.submit(lane.run, inputs, outputs).result()
-        finally:
-            with card.changed:
-                self._free.append((thread, lane))
-                card.running -= 1
-                card.changed.notify_all()
+            self._driver.pin(np.frombuffer(memory, np.uint8))
+        except RuntimeError as error:  # copies are only slower then
+            logging.warning("The shared memory is not pinned: %s", error)
 
-    def _may_grow(self) -> bool:
-        return self._count < self._most and self._runs >= self._count * self._runs_per_lane
+    def _compiled(self, graph: Path) -> Compiled:
+        """It is kept beside the graph's folder, until the kernels or the compiler change."""
+        file = graph.parent.with_name(f"{graph.parent.name}-{self._driver.architecture}.zip")
+        stamp = f"{self._compiler.version} {_digest_of_kernels()}"
+        with suppress(Exception):  # it is missing, damaged or out of date
+            return Compiled.read(file, stamp)
+        from stemsep.kernels.cuda.building import build, plan_for_cuda
+        from stemsep.system.files import replacing
 
-    def _add(self) -> None:
-        card, thread = self._card, ThreadPoolExecutor(1)
-        card.is_reserved = True
-        try:
-            card.changed.wait_for(lambda: not card.running)
-            self._free.append((thread, thread.submit(self._make).result()))
-            self._count += 1
-        finally:
-            card.is_reserved = False
-            card.changed.notify_all()
+        compiled = build(plan_for_cuda(graph), self._compile)
+        with suppress(OSError), replacing(file) as new:  # a full disk costs only the time again
+            compiled.write(new, stamp)
+        return compiled
+
+
+def _digest_of_kernels() -> str:
+    files = sorted(Path(kernels.__file__).parent.rglob("*.*"))
+    code = (each.read_bytes() for each in files if each.suffix in (".py", ".cu", ".cuh"))
+    return hashlib.sha256(b"".join(code)).hexdigest()

@@ -11,6 +11,7 @@ from stemsep.system.paths import data_dir
 
 FORMAT = 1
 CUDA = "cuda"  # the name of the one install for NVIDIA GPUs; every other is for AMD's
+WITH_NVRTC = "nvidia-cuda-nvrtc", "nvidia-cuda-nvrtc-cu12", "onnxruntime-gpu"  # or a Toolkit's
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ def record(installs: list[RuntimeInstall]) -> None:
 
 
 def cuda_python() -> str | None:
-    """The interpreter that has ONNX Runtime for CUDA, if one does."""
-    own = sys.executable if has_own("onnxruntime-gpu") else None
+    """The interpreter that has NVIDIA's compiler, if one does."""
+    own = sys.executable if any(map(has_own, WITH_NVRTC)) else None
     return next((install.python for install in recorded() if install.name == CUDA), own)
 
 

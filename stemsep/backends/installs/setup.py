@@ -17,7 +17,6 @@ from filelock import FileLock, Timeout
 
 from stemsep.backends import hardware
 from stemsep.backends.backend import OWN_VERSION, SetupPlan
-from stemsep.backends.cuda.backend import WITH_LIBRARIES
 from stemsep.backends.devices import all_backends
 from stemsep.backends.execution.process import Scope
 from stemsep.backends.failures import NO_DISK, Absent, Failure, explained, is_transient
@@ -122,10 +121,11 @@ def _plan_named(named: list[str], python: Path | None) -> SetupPlan:
     stem = filename.partition("-")[0] if filename.endswith(".whl") else filename
     name = re.split(r"[^\w-]", stem)[0].replace("_", "-").lower()
     tag = re.search(r"-cp3(\d+)-cp3", filename)
+    is_nvidias = name.startswith(inventory.WITH_NVRTC)
     if name == "onnxruntime-ep-migraphx":  # a guest in the stock ONNX Runtime, which it omits
         extra = ["numpy", "onnxruntime"]
-    elif name == "onnxruntime-gpu":
-        extra = ["numpy", WITH_LIBRARIES]
+    elif is_nvidias:
+        extra = [f"{name}[cuda]"] if name == "onnxruntime-gpu" else []  # which brings NVRTC
     else:  # AMD's built-in providers need NumPy 1 without saying so, and that ends at Python 3.12
         extra = ["numpy<2" if tag and int(tag[1]) <= 12 else "numpy"]
     arguments = [f"--wheel={each}" for each in named]
@@ -136,7 +136,7 @@ def _plan_named(named: list[str], python: Path | None) -> SetupPlan:
         name,
         str(python or (f"3.{tag[1]}" if tag else OWN_VERSION)),
         (*named, *extra),
-        vendor="NVIDIA" if name == "onnxruntime-gpu" else "AMD",
+        vendor="NVIDIA" if is_nvidias else "AMD",
         command=shlex.join(["stemsep", "setup", *arguments]),
     )
 

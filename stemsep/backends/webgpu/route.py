@@ -10,8 +10,8 @@ class Kernels(Route):
     def __init__(self, *flags: str) -> None:
         """The flag "software" lets it take an adapter that is no GPU."""
         installed("wgpu")
-        from stemsep.kernels.adapters import best_adapter
-        from stemsep.kernels.gpu import Gpu
+        from stemsep.kernels.webgpu.adapters import best_adapter
+        from stemsep.kernels.webgpu.gpu import Gpu
 
         self._gpu = Gpu(best_adapter(accept_software="software" in flags))
 

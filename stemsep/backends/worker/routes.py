@@ -39,9 +39,8 @@ class Route(ABC):
     @abstractmethod
     def load(self, path: str, settings: Settings) -> Program: ...
 
-    def pin(self, memory: mmap.mmap) -> None:
-        """Let the card copy straight from and to this memory, if "pin_memory" is set."""
-        raise NotImplementedError
+    def pin(self, memory: mmap.mmap) -> None:  # noqa: B027
+        """Let the card copy straight from and to this memory, if it can."""
 
 
 def installed(module: str) -> Any:

@@ -38,9 +38,10 @@ class Service:
         self, name: str, path: str, settings: routes.Settings, layouts: list[memory.Layout]
     ) -> None:
         os.environ.update(settings.get("environment", {}))
-        if settings.get("pin_memory") and not self._graphs:
+        program = self._route.load(path, settings)
+        if not self._graphs:
             self._route.pin(self._memory)
-        self._graphs[name] = (self._route.load(path, settings), layouts[0], layouts[1])
+        self._graphs[name] = (program, layouts[0], layouts[1])
 
     def run(self, name: str, slot: int, lanes: int) -> float:
         """Run a slot's segment once fewer than `lanes` are running, and return its seconds."""

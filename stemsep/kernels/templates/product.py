@@ -24,6 +24,20 @@ class Problem(NamedTuple):
     twins: int
     is_stored: bool  # the left operand, which a convolution's is not
 
+    @property
+    def label(self) -> str:
+        return f"product {self.batch}x{self.rows}x{self.depth}x{self.columns * self.twins}"
+
+    @property
+    def operations(self) -> int:
+        return 2 * self.batch * self.rows * self.depth * self.columns * self.twins
+
+
+def problem_of(shader: Shader) -> Problem:
+    left, anchors = shader.anchors[0].sources[0], shader.anchors
+    batch, rows, depth = left.shape
+    return Problem(batch, rows, depth, anchors[0].shape[2], len(anchors), shader.is_stored(left))
+
 
 @dataclass(frozen=True)
 class Tile:
@@ -107,9 +121,8 @@ def _cycles(problem: Problem, tile: Tile) -> float:
 
 
 def product(shader: Shader, limits: Limits) -> Kernel:
-    left = shader.anchors[0].sources[0]
-    (batch, rows, depth), columns = left.shape, shader.anchors[0].shape[2]
-    problem = Problem(batch, rows, depth, columns, len(shader.anchors), shader.is_stored(left))
+    left, problem = shader.anchors[0].sources[0], problem_of(shader)
+    batch, rows, depth, columns, *_ = problem
     tile, twins = choose_tile(problem, limits), range(problem.twins)
     tiles_down, tiles_across, steps = tile.counts(problem)
 
@@ -140,12 +153,12 @@ for (var done = 0; done < {steps}; done++) {{
 }}
 {_finish(problem, tile)}"""
     return shader.kernel(
-        f"product {batch}x{rows}x{depth}x{columns * problem.twins}",
+        problem.label,
         body,
         threads=tile.threads,
         groups=batch * tiles_down * tiles_across,
         shared=lines(shared),
-        operations=2 * batch * rows * depth * columns * problem.twins,
+        operations=problem.operations,
     )
 
 

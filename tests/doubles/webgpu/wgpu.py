@@ -22,23 +22,10 @@ class Gpu:
         self.name = adapter.info["device"]
 
     def load(self, path):
-        import onnxruntime
-
-        facts = card.facts_of(path)
-        card.happen("load", "webgpu", **facts)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        session = onnxruntime.CpuSession(path, options)
-
-        def program(inputs, outputs):
-            results = card.run("webgpu", facts, inputs, lambda: session.run(list(outputs), inputs))
-            for output, result in zip(outputs.values(), results, strict=True):
-                output[...] = result
-
-        return program
+        return card.on_the_cpu("webgpu", path)
 
 
 gpu = SimpleNamespace(enumerate_adapters_sync=enumerate_adapters_sync)
 extras = SimpleNamespace(set_instance_extras=lambda backends: None)
 sys.modules["wgpu.backends.wgpu_native.extras"] = extras
-sys.modules["stemsep.kernels.gpu"] = SimpleNamespace(Gpu=Gpu)
+sys.modules["stemsep.kernels.webgpu.gpu"] = SimpleNamespace(Gpu=Gpu)

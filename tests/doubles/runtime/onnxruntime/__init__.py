@@ -8,7 +8,6 @@ import ctypes
 import importlib
 import os
 import sys
-import threading
 import warnings
 import zlib
 from pathlib import Path
@@ -23,8 +22,7 @@ errors = real.capi.onnxruntime_pybind11_state
 CpuSession = real.InferenceSession
 
 CPU, MIGRAPHX, ROCM = "CPUExecutionProvider", "MIGraphXExecutionProvider", "ROCMExecutionProvider"
-CUDA = "CUDAExecutionProvider"
-BACKENDS = {CPU: "cpu", MIGRAPHX: "migraphx", ROCM: "rocm", CUDA: "cuda"}
+BACKENDS = {CPU: "cpu", MIGRAPHX: "migraphx", ROCM: "rocm"}
 BACKENDS["AMDGPUExecutionProvider"] = "migraphx"
 # Version, built-in providers, the variable for the cache folder, and the options it takes.
 DIALECTS = {
@@ -36,13 +34,11 @@ DIALECTS = {
     "plugin": ("1.29.0", [], "CACHE_DIR", ["cache_dir"]),
     "windows": ("1.28.3", [], "CACHE_DIR", ["cache_dir", "profile"]),
     "rocm-only": ("1.22.2", [ROCM], None, []),
-    "cuda": ("1.30.0", [CUDA], None, []),
 }
 DIALECT = os.environ.get("DOUBLE_DIALECT", "stock")
 VERSION, BUILT_IN, CACHE_VARIABLE, CACHE_OPTIONS = DIALECTS[DIALECT]
 FAIL = "[ONNXRuntimeError] : 1 : FAIL : "
 registered = {}
-preloaded = []  # NVIDIA's pip libraries are on no loader's path
 
 
 class SessionOptions(real.SessionOptions):
@@ -64,8 +60,6 @@ class InferenceSession:
     def __init__(self, model, options, providers=None, enable_fallback=1):
         self.name, provider_options = options.chosen or providers[0]
         self.facts = gpu.facts_of(model)
-        self.captures = provider_options.get("enable_cuda_graph") == "1"
-        self.captured = None
         try:
             self.session = self._open(model, options, provider_options)
         except (RuntimeError, ValueError) as error:
@@ -89,20 +83,11 @@ class InferenceSession:
                 raise RuntimeError(f'Unknown provider option: "{key}".')
         is_empty = isinstance(model, bytes)
         level = options.graph_optimization_level.name
-        facts = self.facts | {
-            "capture": self.captures,
-            "level": level,
-            "options": dict(provider_options),
-        }
+        facts = self.facts | {"level": level, "options": dict(provider_options)}
         try:
             flaws = gpu.happen("probe" if is_empty else "session", backend, **facts)
         except gpu.NativeError as error:
             raise errors.RuntimeException(f"Exception during initialization: {error}") from None
-        if backend == "cuda" and not preloaded:
-            raise RuntimeError(
-                "Failed to load library libonnxruntime_providers_cuda.so with error: "
-                "libcublasLt.so.13: cannot open shared object file: No such file or directory"
-            )
         if "unloadable" in flaws:  # the ROCm provider only logs it
             print(
                 "Failed to load library libonnxruntime_providers_rocm.so with error: "
@@ -145,42 +130,10 @@ class InferenceSession:
     def io_binding(self):
         return Binding()
 
-    def get_inputs(self):
-        return self.session.get_inputs()
-
-    def get_outputs(self):
-        return self.session.get_outputs()
-
     def run_with_iobinding(self, binding):
-        if self.captures:
-            binding = self._replayed(binding)
         results = self.run(list(binding.outputs), binding.inputs)
         for address, result in zip(binding.outputs.values(), results, strict=True):
             ctypes.memmove(address, result.tobytes(), result.nbytes)
-
-    def _replayed(self, binding):
-        """A capture keeps its first buffers and its thread, and needs the card to itself."""
-        if self.captured is None:
-            if gpu._in_flight:
-                raise errors.Fail(f"{FAIL}operation not permitted when stream is capturing")
-            self.captured = threading.get_ident(), binding
-        if self.captured[0] != threading.get_ident():
-            raise errors.Fail(f"{FAIL}the graph was captured by another thread")
-        return self.captured[1]
-
-
-class OrtValue:
-    """On the host it is a view of the array. On a device it is a copy."""
-
-    def __init__(self, array):
-        self.array = array
-
-    @classmethod
-    def ortvalue_from_numpy(cls, array, device_type="cpu", device_id=0):
-        return cls(array if device_type == "cpu" else array.copy())
-
-    def update_inplace(self, other):
-        self.array[...] = other.array if isinstance(other, OrtValue) else other
 
 
 class Binding:
@@ -192,12 +145,6 @@ class Binding:
 
     def bind_output(self, name, device_type, device_id, element_type, shape, buffer_ptr):
         self.outputs[name] = buffer_ptr
-
-    def bind_ortvalue_input(self, name, value):
-        self.inputs[name] = value.array
-
-    def bind_ortvalue_output(self, name, value):
-        self.outputs[name] = value.array.ctypes.data
 
     def synchronize_outputs(self):
         pass
@@ -249,7 +196,7 @@ def _forbids_cpu(options):
 
 on_import = []
 if DIALECT != "stock":
-    on_import = gpu.happen("import", "cuda" if DIALECT == "cuda" else "migraphx")
+    on_import = gpu.happen("import", "migraphx")
 if "numpy 2" in on_import:
     print("A module that was compiled using NumPy 1.x cannot be run in", file=sys.stderr)
     raise ImportError
@@ -260,8 +207,7 @@ if "execstack" in on_import:
     )
 real.__version__ = VERSION
 real.InferenceSession, real.SessionOptions = InferenceSession, SessionOptions
-real.OrtValue, real.CpuSession = OrtValue, CpuSession
+real.CpuSession = CpuSession
 real.get_available_providers = lambda: [*BUILT_IN, CPU]
-real.preload_dlls = lambda **which: preloaded.append(which)
 real.get_ep_devices = _ep_devices
 real.register_execution_provider_library = register_execution_provider_library

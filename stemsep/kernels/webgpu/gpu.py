@@ -15,6 +15,7 @@ from wgpu.backends.wgpu_native import _api as native
 
 from stemsep.kernels.planner import Plan, plan_graph
 from stemsep.kernels.shader import Buffer, Kernel, Limits
+from stemsep.kernels.webgpu.source import grid, source
 
 Arrays = Mapping[str, NDArray[np.float32]]
 Usage = wgpu.BufferUsage
@@ -30,10 +31,10 @@ class Dispatch(NamedTuple):
 
 
 def encode(compute_pass: Any, dispatches: Sequence[Dispatch]) -> None:
-    for pipeline, bindings, grid in dispatches:
+    for pipeline, bindings, size in dispatches:
         compute_pass.set_pipeline(pipeline)
         compute_pass.set_bind_group(0, bindings)
-        compute_pass.dispatch_workgroups(*grid)
+        compute_pass.dispatch_workgroups(*size)
     compute_pass.end()
 
 
@@ -58,11 +59,11 @@ class Gpu:
         return Program(self, plan_graph(path, self.limits))
 
     def pipelines(self, kernels: Sequence[Kernel]) -> dict[Kernel, Any]:
-        sources = {kernel: kernel.source for kernel in kernels}
+        sources = {kernel: source(kernel) for kernel in kernels}
         new = list(set(sources.values()) - self._pipelines.keys())
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             self._pipelines.update(zip(new, pool.map(self._compile, new), strict=True))
-        return {kernel: self._pipelines[source] for kernel, source in sources.items()}
+        return {kernel: self._pipelines[text] for kernel, text in sources.items()}
 
     def slot(self, number: int, size: int) -> Any:
         if (number, size) not in self._slots:
@@ -79,13 +80,13 @@ class Gpu:
             self.device.queue.submit([])  # frees the copies that earlier ones came through
         return buffer
 
-    def _compile(self, source: str) -> Any:
-        module = self._unchecked_module(source)
+    def _compile(self, text: str) -> Any:
+        module = self._unchecked_module(text)
         return self.device.create_compute_pipeline(layout="auto", compute={"module": module})
 
-    def _unchecked_module(self, source: str) -> Any:
+    def _unchecked_module(self, text: str) -> Any:
         """Without a check on each index and loop, which `wgpu` has no public way to leave out."""
-        code = native.new_struct_p("WGPUShaderSourceWGSL *", code=native.to_c_string_view(source))
+        code = native.new_struct_p("WGPUShaderSourceWGSL *", code=native.to_c_string_view(text))
         code.chain.sType = native.lib.WGPUSType_ShaderSourceWGSL
         chain = native.ffi.cast("WGPUChainedStruct *", code)
         descriptor = native.new_struct_p("WGPUShaderModuleDescriptor *", nextInChain=chain)
@@ -140,7 +141,7 @@ class Program:
         ]
         layout = pipeline.get_bind_group_layout(0)
         bindings = self.gpu.device.create_bind_group(layout=layout, entries=entries)
-        return Dispatch(pipeline, bindings, kernel.grid)
+        return Dispatch(pipeline, bindings, grid(kernel))
 
     def _readable_buffers(self) -> dict[str, Any]:
         try:

@@ -1,0 +1,1 @@
+"""Runs plans on an NVIDIA GPU, with its tensor cores."""
