@@ -25,3 +25,17 @@ def test_the_lowest_place_goes_next_unless_it_was_cancelled():
         with pytest.raises(Cancelled):
             waits[1].result()
     assert order == [2, 3, 4]
+
+
+def test_so_many_go_at_once_and_no_more():
+    turns, cancel = Turns(2), Event()
+    with ThreadPoolExecutor(1) as pool, turns.taking(1, None):
+        with turns.taking(2, None):
+            third = pool.submit(turns.taking(0, cancel).__enter__)
+            while not turns._waiting:
+                time.sleep(0.001)
+            cancel.set()
+            with pytest.raises(Cancelled):
+                third.result()
+        with turns.taking(3, None):  # the one that gave up has taken nothing along
+            assert not turns._free

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from array import array
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,6 @@ from fractions import Fraction
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from threading import BoundedSemaphore
 from typing import Any, Literal
 
 import av
@@ -24,7 +24,7 @@ from stemsep.audio.tags import Tags
 from stemsep.audio.tags.writers import mp4_items
 from stemsep.engine.mix import BLOCK
 from stemsep.engine.ordered import in_order
-from stemsep.errors import raise_if_cancelled
+from stemsep.engine.turns import Turns
 from stemsep.formats.stem import boxes, metadata
 from stemsep.formats.stem.metadata import DEFAULT_LABELS, SAMPLE_RATE, StemLabel
 from stemsep.formats.stem.tracks import StoredTracks
@@ -33,7 +33,8 @@ from stemsep.system.child_pool import HELPERS
 from stemsep.system.processes import usable_cores
 from stemsep_models.model import Samples
 
-_CORES = BoundedSemaphore(usable_cores())  # all files that are being written share them
+# The file that began first gets them, so that a batch's files are finished one after another.
+_CORES = Turns(usable_cores())
 _TICK = Fraction(1, SAMPLE_RATE)
 _MUXER_OPTIONS = {"use_editlist": "0", "skip_iods": "0", "movie_timescale": str(SAMPLE_RATE)}
 
@@ -77,11 +78,10 @@ def _write_aac(
     joiners, sizes = [aac.Joiner() for _ in names], [array("I") for _ in names]
     lead, cores = STEM_PRIMING - aac.PRIMING, usable_cores()  # the encoder adds the rest
     spans = [(start - lead, stop - lead) for start, stop in aac.slices(lead + tracks.frames)]
-    frames = STEM_PRIMING + tracks.frames
+    frames, began = STEM_PRIMING + tracks.frames, time.perf_counter()
 
     def encoded(track: int, start: int, stop: int) -> aac.Slice:
-        with _CORES:
-            raise_if_cancelled(monitor.cancel)
+        with _CORES.taking(began, monitor.cancel):
             return HELPERS.call(partial(_encode_slice, tracks, track, start, stop))
 
     def joined(slices: Iterator[aac.Slice]) -> Iterator[tuple[bytes, ...]]:
