@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import soxr
@@ -54,13 +56,22 @@ def resampled_span(
 def _converted(
     blocks: Iterable[Samples], source_rate: int, target_rate: int, silent_frames: int
 ) -> Iterator[Samples]:
-    stream, shape = None, ()
-    for block in blocks:
-        rows = block.reshape(-1, block.shape[-1])
-        if stream is None:
-            stream = soxr.ResampleStream(source_rate, target_rate, len(rows), quality="VHQ")
-            shape = block.shape[:-1]
-        yield stream.resample_chunk(np.ascontiguousarray(rows.T)).T.reshape(*shape, -1)
-    if stream is not None:
-        silence = np.zeros((silent_frames, len(rows)), np.float32)
-        yield stream.resample_chunk(silence, last=True).T.reshape(*shape, -1)
+    """Each stem has a thread, since one would take longer over four than a fast GPU does."""
+    streams: list[soxr.ResampleStream] = []
+
+    def convert(stream: soxr.ResampleStream, stem: Samples, last: bool = False) -> Samples:
+        converted: Samples = stream.resample_chunk(np.ascontiguousarray(stem.T), last)
+        return converted.T
+
+    with ThreadPoolExecutor(thread_name_prefix="resample") as pool:
+        for block in blocks:
+            stems = block.reshape(-1, *np.atleast_2d(block).shape[-2:])
+            if not streams:
+                make = partial(soxr.ResampleStream, source_rate, target_rate, stems.shape[1])
+                streams = [make(quality="VHQ") for _ in stems]
+            apply = pool.map if len(streams) > 1 else map
+            yield np.array([*apply(convert, streams, stems)]).reshape(*block.shape[:-1], -1)
+    if streams:
+        silence = np.zeros((stems.shape[1], silent_frames), np.float32)
+        ends = [convert(stream, silence, last=True) for stream in streams]
+        yield np.array(ends).reshape(*block.shape[:-1], -1)

@@ -67,3 +67,12 @@ def test_resampling_adds_no_delay(rate):
 
     result = np.concatenate(list(resample([tone(rate)], rate, 44100, 44100)), axis=1)
     assert match_db(tone(44100)[:, 2000:-2000], result[:, 2000:-2000]) > 100
+
+
+def test_stems_are_resampled_together_as_each_is_alone():
+    stems = np.random.default_rng(0).normal(0, 0.1, (3, 2, 5000)).astype(np.float32)
+
+    def converted(signal):
+        return np.concatenate(list(resample(in_blocks(signal, 700), 44100, 48000, 5443)), axis=-1)
+
+    np.testing.assert_array_equal(converted(stems), list(map(converted, stems)))
