@@ -1,12 +1,16 @@
 """`pytest -m trained`: the real weights, from STEMSEP_MODEL_DIR or the hub. Needs stempeg."""
 
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 import soundfile
 
+from stemsep.backends import known
 from stemsep.backends.cpu import bf16
+from stemsep_models import Variant, load_model
 from tests.support.command import stemsep
 from tests.support.falcon import falcon
 from tests.support.signals import match_db
@@ -20,7 +24,7 @@ pytestmark = pytest.mark.trained
     [
         (["--precision", "fp32"], "fp32", 0.01, 0.01),
         ([], "bf16", 0.02, np.inf),
-        (["--preset", "fast"], "int8", 0.2, np.inf),
+        (["--preset", "fast"], "int8", 0.1, np.inf),
     ],
     ids=["fp32", "bf16", "int8"],
 )
@@ -40,3 +44,15 @@ def test_sdr_is_demucss(trained_repo, tmp_path, monkeypatch, flags, precision, l
         ours = match_db(stem, soundfile.read(paths[name])[0].T)
         print(f"{precision}, {name}: SDR {ours:.3f} dB, and {theirs:.3f} dB with Demucs")
         assert -loss <= ours - theirs <= gain
+
+
+def test_int8_answers_the_known_segment_as_a_gpu_must(trained_repo, tmp_path):
+    (network,) = load_model("htdemucs", tmp_path, trained_repo and Path(trained_repo)).networks
+
+    def answer(precision):
+        session = onnxruntime.InferenceSession(network.graph(Variant("cpu", precision)).file())
+        return session.run(None, {"wave": known.segment(network)[None]})[0]
+
+    match = known.match_db(answer("fp32"), answer("int8"))
+    print(f"int8 matches fp32 to {match:.1f} dB on the known segment")
+    assert match > known.REQUIRED_DB["mixed"]

@@ -1,7 +1,7 @@
 """Writes ONNX nodes, and picks the form of each product for the graph's variant."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ class GraphWriter:
         self._graph = self._model.graph
         self._graph.name = "stemsep"
         self._integers: dict[tuple[int, ...], str] = {}
+        self._count = 0  # of the nodes, with those inside a Scan
 
     def finish(self, inputs: Shapes, outputs: Shapes, values: Sequence[str]) -> onnx.ModelProto:
         for name, value in zip(outputs, values, strict=True):
@@ -56,11 +57,21 @@ class GraphWriter:
         is_half = not self._half.isdisjoint(values)
         dtype = np.float16 if is_half else np.float32
         names = [each if isinstance(each, str) else self.constant(each, dtype) for each in inputs]
-        name = f"{kind}_{len(self._graph.node)}"
+        name = f"{kind}_{self._count}"
+        self._count += 1
         self._graph.node.append(helper.make_node(kind, names, [name], name, **attributes))
         if attributes["to"] == TensorProto.FLOAT16 if kind == "Cast" else is_half:
             self._half.add(name)
         return name
+
+    def scan(self, body: Callable[[str], str], x: str) -> str:
+        """`body` of each item along the first axis, stacked. Its nodes are written only once."""
+        first, item = len(self._graph.node), f"item_{self._count}"
+        result = body(item)
+        inputs, outputs = ([onnx.ValueInfoProto(name=name)] for name in (item, result))
+        graph = helper.make_graph(self._graph.node[first:], result, inputs, outputs)
+        del self._graph.node[first:]
+        return self.op("Scan", x, body=graph, num_scan_inputs=1)
 
     def constant(self, value: ArrayLike, dtype: type[np.generic] = np.float32) -> str:
         name = f"constant_{len(self._graph.initializer)}"
@@ -111,9 +122,7 @@ class GraphWriter:
         """The mean, and one over the deviation."""
         x = self.to_float(x)
         if self.variant.target == "kernels":
-            norm = self._norm_from(x, min(axes))
-            self._graph.node[-1].output.extend([f"{norm}_mean", f"{norm}_inverse"])
-            return f"{norm}_mean", f"{norm}_inverse"
+            return self._moments_of(self._norm_from(x, min(axes)))
         mean = self.mean(x, *axes)
         return mean, self._inverse_deviation(self.op("Sub", x, mean), axes)
 
@@ -133,9 +142,23 @@ class GraphWriter:
         return self.op("LayerNormalization", x, 1.0, axis=axis, epsilon=EPSILON)
 
     def layer_norm(self, x: str, *scale_and_bias: Tensor) -> str:
-        """Over the last axis."""
-        x = self.to_float(x)
-        return self.op("LayerNormalization", x, *scale_and_bias, axis=-1, epsilon=EPSILON)
+        """Over the last axes, as many as the scale has."""
+        x, axis = self.to_float(x), -scale_and_bias[0].ndim
+        return self.op("LayerNormalization", x, *scale_and_bias, axis=axis, epsilon=EPSILON)
+
+    def layer_moments(self, x: str, shape: tuple[int, ...]) -> tuple[str, str]:
+        """`moments` over the last axes, which have this shape, from one node."""
+        return self._moments_of(self.layer_norm(x, np.ones(shape)))
+
+    def _moments_of(self, norm: str) -> tuple[str, str]:
+        """Further outputs of the node that was written last."""
+        self._graph.node[-1].output.extend([f"{norm}_mean", f"{norm}_inverse"])
+        return f"{norm}_mean", f"{norm}_inverse"
+
+    def gelu(self, x: str) -> str:
+        if self.variant.precision == "int8":  # a third quicker, and right to 74 dB
+            return self.op("Gelu", x, approximate="tanh")
+        return self.op("Gelu", x)
 
     def conv(self, x: str, weight: Tensor, bias: Tensor | None, **shape: Any) -> str:
         constants = [weight] if bias is None else [weight, bias]

@@ -1,4 +1,4 @@
-"""The forms that only wide layers take on the CPU, which the tiny models are too narrow for."""
+"""The CPU's own forms, at the sizes and ranks that the tiny models do not have."""
 
 import numpy as np
 import onnx
@@ -6,48 +6,89 @@ import onnxruntime
 import pytest
 
 from stemsep_models import Variant, load_model
-from stemsep_models.htdemucs import transformer, winograd
+from stemsep_models.htdemucs import strips, winograd
+from stemsep_models.htdemucs.config import Config
 from stemsep_models.htdemucs.layouts import ChannelsFirst, Window
+from stemsep_models.htdemucs.narrow_heads import NarrowHeads
+from stemsep_models.htdemucs.transformer import Heads
 from stemsep_models.writer import GraphWriter
 from tests.support.signals import match_db, music
+
+WINDOWS = {
+    "3x3": ((3, 3), (1, 1), (1, 1)),
+    "1x3": ((1, 3), (0, 1), (0, 1)),
+    "two rows": ((2, 1), (1, 0), (1, 0)),
+    "strided rows": ((8, 1), (2, 0), (5, 0), (4, 1)),
+    "strided time": ((1, 8), (0, 2), (0, 5), (1, 4)),
+}
 
 
 def run(model, **inputs):
     return onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]).run(None, inputs)
 
 
-@pytest.mark.parametrize(
-    "size", [(8, 12), (1, 1), (2, 7), (9, 5), (13, 131)], ids=lambda size: "x".join(map(str, size))
-)
-def test_winograds_method_equals_the_convolution_at_any_size(size):
-    rng, shape = np.random.default_rng(0), (1, 128, *size)
-    weight, bias = rng.normal(0, 0.03, (256, 128, 3, 3)), rng.normal(size=256)
-    x = rng.standard_normal(shape, np.float32)
-    results, operators = [], []
-    for layout in (ChannelsFirst, winograd.Winograd):
-        g = GraphWriter(Variant("cpu"))
-        y = layout(g).gated_conv("x", Window(size, (3, 3), (1, 1), (1, 1)), weight, bias)
-        model = g.finish({"x": shape}, {"y": shape}, [y])
-        results += run(model.SerializeToString(), x=x)
-        operators.append({node.op_type for node in model.graph.node})
-    assert ["Conv" in each for each in operators] == [True, False]
-    assert match_db(*results) > 110
+@pytest.fixture
+def small_strips(monkeypatch):
+    monkeypatch.setattr(winograd, "LEAST_TILES", 7)
+    monkeypatch.setattr(winograd, "STRIP", 3000)
+    monkeypatch.setattr(strips, "STRIP", 3000)
+
+
+@pytest.mark.parametrize("kind", WINDOWS)
+@pytest.mark.parametrize("size", [(8, 12), (1, 1), (2, 7), (9, 5), (13, 131)], ids=str)
+def test_winograds_method_equals_the_convolution_at_any_size(size, kind, small_strips):
+    rng, window = np.random.default_rng(0), Window(size, *WINDOWS[kind])
+    layer = rng.normal(0, 0.1, (24, 16, *window.kernel)), rng.normal(size=24)
+    x = rng.standard_normal((1, 16, *size), np.float32)
+
+    g = GraphWriter(Variant("cpu"))
+    plain = ChannelsFirst(g).conv("x", window, *layer, gelu=True)
+    tiled, places = winograd.convolve(
+        g, ChannelsFirst(g).to_tokens("x", 16), window, [layer], g.gelu
+    )
+    model = g.finish({"x": x.shape}, {"plain": None, "tiled": None}, [plain, tiled])
+    plain, tiled = run(model.SerializeToString(), x=x)
+    assert match_db(plain[0].transpose(1, 2, 0), tiled.reshape(-1, 24)[places]) > 110
 
 
 @pytest.mark.parametrize("name", ["htdemucs", "htdemucs_6s"])
-def test_the_forms_for_wide_layers_give_the_same_stems(name, tiny_repo, tmp_path, monkeypatch):
-    def stems_and_convolutions(cache):
+def test_the_size_of_the_strips_does_not_change_the_stems(name, tiny_repo, tmp_path, request):
+    def graph_and_stems(cache):
         (network,) = load_model(name, tmp_path / cache, tiny_repo).networks
         path = network.graph(Variant("cpu")).file()
-        nodes = onnx.load(path, load_external_data=False).graph.node
         (stems,) = run(path, wave=music(network.segment_length)[None])
-        return stems, sum(node.op_type == "Conv" for node in nodes)
+        return onnx.load(path, load_external_data=False), stems
 
-    plain, few = stems_and_convolutions("plain")
-    monkeypatch.setattr(transformer, "LEAST_POINTWISE_DIM", 0)
-    monkeypatch.setattr(winograd, "LEAST_CHANNELS", 0)
-    wide, many = stems_and_convolutions("wide")
-    assert many > few and match_db(plain, wide) > 100
+    usual_graph, usual = graph_and_stems("usual")
+    request.getfixturevalue("small_strips")
+    graph, stems = graph_and_stems("small")
+    assert graph != usual_graph and match_db(usual, stems) > 100
+
+
+@pytest.mark.parametrize(
+    ("ranks", "widths"), [((3, 20), (8, 24)), ((64, 9), (64, 16)), ((40, 41), (40, 64))]
+)
+def test_heads_are_narrowed_to_their_rank_and_hear_the_same(ranks, widths):
+    rng, dim, count = np.random.default_rng(0), 256, 4
+
+    def of_rank(rank):
+        heads = rng.normal(size=(count, 64, rank)) @ rng.normal(size=(count, rank, dim))
+        return np.vstack(heads) / np.sqrt(rank * dim)
+
+    query, out = ((of_rank(64) * gain, rng.normal(0, 0.1, dim)) for gain in (1 / 8, 4))
+    whole = Heads(query, of_rank(ranks[0]), of_rank(ranks[1]), (out[0].T, out[1]))
+    g = GraphWriter(Variant("cpu"))
+    transformer = NarrowHeads(g, None, Config(["a"], bottom_channels=dim, t_heads=count))
+    narrow = transformer._narrowed(whole)
+    assert (len(narrow.key) // count, len(narrow.value) // count) == widths
+
+    def attend(heads):
+        layers = heads.query, (heads.key, None), (heads.value, None)
+        return g.linear(transformer._attend(*g.linears("x", *layers)), *heads.out)
+
+    x = rng.standard_normal((1, 50, dim), np.float32)
+    model = g.finish({"x": x.shape}, {"a": x.shape, "b": x.shape}, [attend(whole), attend(narrow)])
+    assert match_db(*run(model.SerializeToString(), x=x)) > 100
 
 
 def test_a_graph_of_an_earlier_revision_is_not_used(tiny_repo, tmp_path, monkeypatch):

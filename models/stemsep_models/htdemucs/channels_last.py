@@ -31,7 +31,7 @@ class ChannelsLast(Layout):
             x = g.transpose(g.reshape(x, 1, *window.size, inputs), 0, 3, 1, 2)
             x = ChannelsFirst(g).conv(x, window, weight, bias)
             x = g.reshape(g.transpose(x, 0, 2, 3, 1), 1, -1, outputs)
-        return g.op("Gelu", x) if gelu else x
+        return g.gelu(x) if gelu else x
 
     def add_to_rows(self, x: str, size: Pair, values: Tensor) -> str:
         g = self.g

@@ -1,11 +1,13 @@
 """The encoder and decoder layers. The spectrogram strides over rows, and the waveform over time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from stemsep_models.htdemucs.config import KERNEL, STRIDE, Config
 from stemsep_models.htdemucs.layouts import ROW, TIME, Layout, Pair, Window
+from stemsep_models.htdemucs.transformer import Layer
 from stemsep_models.weights import Tensor, Weights
 
 MARGIN = (KERNEL - STRIDE) // 2
@@ -32,17 +34,25 @@ class Branch:
             after=self._along(MARGIN + -size[self.axis] % STRIDE, 0),
             strides=self._along(STRIDE, 1),
         )
-        x = self.layout.conv(x, window, *self._layer(f"{name}.conv"), gelu=True)
-        if self.config.dconv_mode & 1:
-            x = self._residuals(x, f"{name}.dconv", self.size(level + 1))
-        return self._rewrite(x, name, self.size(level + 1))
+        x = self._downsample(x, window, self._layer(f"{name}.conv"))
+
+        def layers(x: str, size: Pair) -> str:
+            if self.config.dconv_mode & 1:
+                x = self._residuals(x, f"{name}.dconv", size)
+            return self._rewrite(x, name, size)
+
+        return self._by_rows(x, level, layers)
 
     def decode(self, x: str, skip: str, level: int) -> str:
         name = f"{self._prefix}decoder.{self.config.depth - 1 - level}"
         x = self._rewrite(self.layout.g.op("Add", x, skip), name, self.size(level + 1))
         if self.config.dconv_mode & 2:
-            x = self._residuals(x, f"{name}.dconv", self.size(level + 1))
+            x = self._by_rows(x, level, lambda x, size: self._residuals(x, f"{name}.dconv", size))
         return self._upsample(x, *self._layer(f"{name}.conv_tr"), level)
+
+    def _by_rows(self, x: str, level: int, layers: Callable[[str, Pair], str]) -> str:
+        """Apply layers in which no row hears another."""
+        return layers(x, self.size(level + 1))
 
     @property
     def _prefix(self) -> str:
@@ -51,15 +61,21 @@ class Branch:
     def _along(self, strided: int, other: int) -> Pair:
         return (other, strided) if self.axis == TIME else (strided, other)
 
-    def _layer(self, name: str) -> tuple[Tensor, Tensor]:
+    def _layer(self, name: str) -> Layer:
         weight, bias = self.weights.layer(name)
         return (weight[:, :, None] if weight.ndim == 3 else weight), bias
+
+    def _downsample(self, x: str, window: Window, layer: Layer) -> str:
+        return self.layout.conv(x, window, *layer, gelu=True)
 
     def _rewrite(self, x: str, name: str, size: Pair) -> str:
         weight, bias = self._layer(f"{name}.rewrite")
         _, _, rows, time = weight.shape
         pads = rows // 2, time // 2
-        return self.layout.gated_conv(x, Window(size, (rows, time), pads, pads), weight, bias)
+        return self._gated(x, Window(size, (rows, time), pads, pads), (weight, bias))
+
+    def _gated(self, x: str, window: Window, layer: Layer) -> str:
+        return self.layout.gated_conv(x, window, *layer)
 
     def _upsample(self, x: str, weight: Tensor, bias: Tensor, level: int) -> str:
         """Each of the four output phases is a plain convolution with two taps.
@@ -70,10 +86,14 @@ class Branch:
         taps = weight.reshape(inputs, outputs, 2, STRIDE)[:, :, ::-1].transpose(3, 1, 0, 2)
         taps = taps.reshape(STRIDE * outputs, inputs, *self._along(2, 1))
         window = Window(size, self._along(2, 1), pads, pads)
-        x = self.layout.conv(x, window, taps, np.tile(bias, STRIDE), gelu=level > 0)
-        grown = size[ROW] + pads[ROW], size[TIME] + pads[TIME]
         kept = range(MARGIN, MARGIN + self.size(level)[self.axis])
-        return self.layout.interleave(x, outputs, grown, self.axis, STRIDE, kept)
+        return self._spread(x, window, (taps, np.tile(bias, STRIDE)), level > 0, kept)
+
+    def _spread(self, x: str, window: Window, layer: Layer, gelu: bool, kept: range) -> str:
+        """Convolve, and spread the phases in the channels along the axis."""
+        x = self.layout.conv(x, window, *layer, gelu)
+        grown = window.size[ROW] + window.after[ROW], window.size[TIME] + window.after[TIME]
+        return self.layout.interleave(x, len(layer[0]) // STRIDE, grown, self.axis, STRIDE, kept)
 
     def _residuals(self, x: str, name: str, size: Pair) -> str:
         for index in range(self.config.dconv_depth):
@@ -85,16 +105,10 @@ class Branch:
         return x
 
     def _widen(self, narrow: str, layer: str, size: Pair) -> str:
-        """Convolution, norm, GLU and layer scale, with the norm's work done on the narrow side.
-
-        The wide tensor is y = W h + b, and its norm is linear in the channels
-        [h / deviation, 1 / deviation, mean / deviation, 1].
-        """
+        """Convolution, norm, GLU and layer scale, with the norm's work done on the narrow side."""
         layout, g, window = self.layout, self.layout.g, Window(size)
-        weight, bias = self.weights.layer(f"{layer}.3")
-        wide, count = weight.shape[:2]
-        affine = np.column_stack([weight[:, :, 0], bias])
-        small = _with_same_moments(affine)
+        small, matrix = self._widening(layer)
+        count = small.shape[1] - 1
         stand_in = layout.conv(narrow, window, small[:, :-1, None, None], small[:, -1])
         mean, inverse = layout.moments(stand_in, len(small), size)
 
@@ -102,12 +116,21 @@ class Branch:
         added = 3 + -(count + 3) % (8 if g.variant.precision == "mixed" else 4)
         scales = self._scales(mean, inverse, np.arange(count + added) - count)
         features = layout.padded_and_scaled(narrow, size, count, added, scales)
-
-        scale, shift = self.weights.layer(f"{layer}.4")
-        matrix = np.column_stack([affine * scale[:, None], -scale, shift])
-        matrix[: wide // 2] *= self.weights[f"{layer}.6.scale"][:, None]
         matrix = np.pad(matrix, [(0, 0), (0, added - 3)])
         return layout.gated_conv(features, window, matrix[..., None, None], None)
+
+    def _widening(self, layer: str) -> tuple[Tensor, Tensor]:
+        """Two matrices for the wide tensor y = W h + b, which is never made.
+
+        The first takes [h, 1] to few channels with the moments of y. The second takes
+        [h / deviation, 1 / deviation, mean / deviation, 1] to the GLU's values and gates.
+        """
+        weight, bias = self.weights.layer(f"{layer}.3")
+        affine = np.column_stack([weight[:, :, 0], bias])
+        scale, shift = self.weights.layer(f"{layer}.4")
+        matrix = np.column_stack([affine * scale[:, None], -scale, shift])
+        matrix[: len(matrix) // 2] *= self.weights[f"{layer}.6.scale"][:, None]
+        return _with_same_moments(affine), matrix
 
     def _scales(self, mean: str, inverse: str, place: Tensor) -> str:
         """By channel: `inverse` up to place 0, then `mean` times `inverse`, then 1."""

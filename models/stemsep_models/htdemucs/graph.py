@@ -9,18 +9,13 @@ from stemsep_models.htdemucs.channels_last import ChannelsLast
 from stemsep_models.htdemucs.config import Config
 from stemsep_models.htdemucs.convolutions import Branch
 from stemsep_models.htdemucs.layouts import ROW, TIME, ChannelsFirst, Layout
-from stemsep_models.htdemucs.transformer import transformer_for
+from stemsep_models.htdemucs.narrow_heads import NarrowHeads
+from stemsep_models.htdemucs.strips import StripBranch
+from stemsep_models.htdemucs.transformer import Transformer
 from stemsep_models.htdemucs.transforms import Transforms
-from stemsep_models.htdemucs.winograd import Winograd
 from stemsep_models.model import Graph, Variant
 from stemsep_models.weights import Weights
 from stemsep_models.writer import GraphWriter
-
-LAYOUTS: dict[str, type[Layout]] = {
-    "portable": ChannelsFirst,
-    "kernels": ChannelsLast,
-    "cpu": Winograd,
-}
 
 
 def build_graph(
@@ -35,12 +30,20 @@ def build_graph(
     return g.finish(ports.input_shapes, ports.output_shapes, results)
 
 
+def _forms(variant: Variant) -> tuple[type[Layout], type[Branch], type[Transformer]]:
+    if variant.target != "cpu":
+        return ChannelsFirst if variant.target == "portable" else ChannelsLast, Branch, Transformer
+    if variant.precision == "bf16":
+        return Bf16Convolutions, Branch, Bf16Transformer
+    return ChannelsLast, StripBranch, NarrowHeads if variant.precision == "int8" else Transformer
+
+
 def _network(
     g: GraphWriter, weights: Weights, config: Config, spec: str, wave: str
 ) -> tuple[str, str]:
-    is_bf16 = g.variant.precision == "bf16"
-    layout = (Bf16Convolutions if is_bf16 else LAYOUTS[g.variant.target])(g)
-    spec_branch, wave_branch = (Branch(layout, weights, config, axis) for axis in (ROW, TIME))
+    layout_class, branch_class, transformer_class = _forms(g.variant)
+    layout = layout_class(g)
+    spec_branch, wave_branch = (branch_class(layout, weights, config, axis) for axis in (ROW, TIME))
     spec = layout.from_channels(spec, 4, spec_branch.size(0))
     wave = layout.from_channels(wave, 2, wave_branch.size(0))
 
@@ -53,7 +56,7 @@ def _network(
         skips.append((level, spec, wave))
 
     channels = config.channels * 2 ** (config.depth - 1)
-    transformer = (Bf16Transformer if is_bf16 else transformer_for)(g, weights, config)
+    transformer = transformer_class(g, weights, config)
     spec, wave = transformer(layout.to_tokens(spec, channels), layout.to_tokens(wave, channels))
     spec = layout.from_tokens(spec, channels, spec_branch.size(config.depth))
     wave = layout.from_tokens(wave, channels, wave_branch.size(config.depth))

@@ -4,8 +4,8 @@ A norm's scale and bias are folded into the layer after it. Left in place, MIGra
 the broadcast bias by the weight at compile time, with a naive kernel, for many minutes.
 """
 
-import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,15 @@ from stemsep_models.writer import MICROSOFT, GraphWriter
 
 Layer = tuple[Tensor, Tensor]
 SUFFIXES = ("", "_t")  # of the spectrogram's and the waveform's weights
-IMAGES = 8  # into which the tokens are cut for a convolution, so that each stays in the cache
-LEAST_POINTWISE_DIM = 256  # narrower layers spend what they gain on changing the order
+
+
+class Heads(NamedTuple):
+    """The linear layers around one attention. Keys and values need no bias."""
+
+    query: Layer
+    key: Tensor
+    value: Tensor
+    out: Layer
 
 
 @dataclass(frozen=True)
@@ -86,23 +93,29 @@ class Transformer:
         key_weight, _ = _after(source_norm, key)
         value_weight, value_bias = _after(source_norm, value)
         out = _after((np.ones(self._dim), value_bias), self.weights.layer(f"{attention}.out_proj"))
+        out = _scaled(out, self.weights[f"{name}.gamma_1.scale"])
+        query, key_weight, value_weight, out = self._narrowed(
+            Heads(query, key_weight, value_weight, out)
+        )
         heard_layers = (key_weight, None), (value_weight, None)
         if other:
             heard = self._attend(*self._linears(own, query), *self._linears(other, *heard_layers))
         else:
             heard = self._attend(*self._linears(own, query, *heard_layers))
-        out = _scaled(out, self.weights[f"{name}.gamma_1.scale"])
         x = g.op("Add", x, *self._linears(heard, out))
 
         widen = _after(layer("norm3" if other else "norm2"), layer("linear1"))
         narrow = _scaled(layer("linear2"), self.weights[f"{name}.gamma_2.scale"])
         return g.op("Add", x, self._feed_forward(self._standardize(x), widen, narrow))
 
+    def _narrowed(self, heads: Heads) -> Heads:
+        return heads
+
     def _linears(self, x: str, *layers: tuple[Tensor, Tensor | None]) -> list[str]:
         return self.g.linears(x, *layers) if layers[1:] else [self.g.linear(x, *layers[0])]
 
     def _feed_forward(self, x: str, widen: Layer, narrow: Layer) -> str:
-        return self.g.linear(self.g.op("Gelu", self.g.linear(x, *widen)), *narrow)
+        return self.g.linear(self.g.gelu(self.g.linear(x, *widen)), *narrow)
 
     def _attend(self, query: str, key: str, value: str) -> str:
         g, heads = self.g, self.config.t_heads
@@ -126,36 +139,6 @@ class Transformer:
 
     def _affine(self, x: str, scale: Tensor, bias: Tensor) -> str:
         return self.g.op("Add", self.g.op("Mul", x, scale), bias)
-
-
-class PointwiseTransformer(Transformer):
-    """For the CPU in fp32, whose pointwise convolutions are quicker than its matrix products."""
-
-    def _linears(self, x: str, *layers: tuple[Tensor, Tensor | None]) -> list[str]:
-        x = self._to_images(x)
-        return [self._to_tokens(self._conv(x, *layer)) for layer in layers]
-
-    def _feed_forward(self, x: str, widen: Layer, narrow: Layer) -> str:
-        hidden = self.g.op("Gelu", self._conv(self._to_images(x), *widen))
-        return self._to_tokens(self._conv(hidden, *narrow))
-
-    def _conv(self, x: str, weight: Tensor, bias: Tensor | None) -> str:
-        return self.g.conv(x, weight[..., None, None], bias)
-
-    def _to_images(self, x: str) -> str:
-        config = self.config
-        tokens = config.bins_at(config.depth) * config.frames, config.length_at(config.depth)
-        x = self.g.reshape(x, math.gcd(IMAGES, *tokens), 1, -1, self._dim)
-        return self.g.transpose(x, 0, 3, 1, 2)
-
-    def _to_tokens(self, x: str) -> str:
-        return self.g.reshape(self.g.transpose(x, 0, 2, 3, 1), 1, -1, self._dim)
-
-
-def transformer_for(g: GraphWriter, weights: Weights, config: Config) -> Transformer:
-    is_cpu_float = (g.variant.target, g.variant.precision) == ("cpu", "fp32")
-    is_pointwise = is_cpu_float and config.transformer_dim >= LEAST_POINTWISE_DIM
-    return (PointwiseTransformer if is_pointwise else Transformer)(g, weights, config)
 
 
 def _after(norm: Layer, linear: Layer) -> Layer:

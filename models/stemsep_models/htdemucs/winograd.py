@@ -1,83 +1,134 @@
-"""The CPU's layout, whose 3 by 3 convolutions take a quarter of the multiplications.
+"""Convolutions with fewer multiplications, for the CPU, whose products already run near its peak.
 
 Winograd's method reads a tile of the input and the kernel as polynomials, multiplies their values
-at a few points, and gets a tile of the output from the products. The CPU's matrix products already
-run near its peak, so only fewer operations make it quicker.
+at a few points, and gets a tile of the output from the products. A convolution with a stride is
+one without it, whose channels are those of several neighbouring places.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from stemsep_models.htdemucs.layouts import ROW, TIME, ChannelsFirst, Pair, Window
+from stemsep_models.htdemucs.layouts import ROW, TIME, Window
+from stemsep_models.htdemucs.transformer import Layer
 from stemsep_models.weights import Tensor
+from stemsep_models.writer import GraphWriter
 
-TAPS = 3  # this and the next are along one axis
-TILE = 4  # of the output
 POINTS = np.array([0, 1, -1, 2, -0.5])  # and infinity; these round less than the usual 2 and -2
-PLACES = (TILE + TAPS - 1) ** 2  # in a tile of the input
-LEAST_CHANNELS = 64  # with fewer, the transforms cost about what they save
+LARGEST_TILE = 4  # of the output, along one axis; with three taps it takes all the points
 STRIP = 2**19  # values that are worked on at once, so that they stay in the cache
+LEAST_TILES = 160  # in a strip, since each strip reads and packs all the weights
 
 
-class Winograd(ChannelsFirst):
-    def gated_conv(self, x: str, window: Window, weight: Tensor, bias: Tensor | None) -> str:
-        g, channels = self.g, weight.shape[1]
-        if window.kernel != (TAPS, TAPS) or bias is None or channels < LEAST_CHANNELS:
-            return super().gated_conv(x, window, weight, bias)
-        from_input, from_kernel, to_output = _transforms()
-        kernels = np.tensordot(from_kernel, weight.reshape(-1, channels, TAPS**2).T, 1)
-        value, gate = (
-            (g.constant(kernel), shift)
-            for kernel, shift in zip(np.split(kernels, 2, axis=2), np.split(bias, 2), strict=True)
-        )
+@dataclass(frozen=True)
+class Tiling:
+    """The tiles along one axis of a window."""
 
-        def transform(matrix: Tensor, tiles: str) -> str:
-            tiles = g.op("MatMul", matrix, g.reshape(tiles, PLACES, -1))
-            return g.reshape(tiles, len(matrix), -1, channels)
+    window: Window
+    axis: int
 
-        def convolve(tiles: str, kernel: str, shift: Tensor) -> str:
-            outputs = transform(to_output, g.op("MatMul", tiles, kernel))
-            return g.op("Add", g.reshape(outputs, -1, channels), shift)
+    @property
+    def taps(self) -> int:
+        return self.window.kernel[self.axis] // self.window.strides[self.axis]
 
-        x = g.pad(g.reshape(g.transpose(x, 0, 2, 3, 1), -1, channels), (0, 0, 1, 0))
-        reads = _input_places(window.size)
-        count = math.ceil(reads.size * channels / max(STRIP, kernels.size))
-        strips, results = np.array_split(reads, count, axis=1), []
-        for strip in strips:
-            tiles = transform(from_input, g.op("Gather", x, g.constant(strip, np.int32)))
-            gates = g.op("Sigmoid", convolve(tiles, *gate))
-            results.append(g.op("Mul", convolve(tiles, *value), gates))
-        places = _output_places(window.size, [strip.shape[1] for strip in strips])
-        x = g.op("Gather", g.op("Concat", *results, axis=0), g.constant(places[None], np.int32))
-        return g.transpose(x, 0, 3, 1, 2)
+    @property
+    def outputs(self) -> int:
+        window, axis = self.window, self.axis
+        padded = window.before[axis] + window.size[axis] + window.after[axis]
+        return padded // window.strides[axis] - self.taps + 1
 
+    @property
+    def tile(self) -> int:
+        """The size that takes the fewest multiplications."""
+        sizes = range(1, LARGEST_TILE + 1)
+        return min(sizes, key=lambda size: math.ceil(self.outputs / size) * (size + self.taps - 1))
 
-def _transforms() -> tuple[Tensor, Tensor, Tensor]:
-    """The matrices for a flattened tile of the input, for a kernel, and for their products."""
+    def matrices(self) -> tuple[Tensor, Tensor, Tensor]:
+        """For a tile of the input, for a kernel, and for their products."""
+        points = self.tile + self.taps - 1
 
-    def at_points(terms: int) -> Tensor:
-        values = np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
-        return np.kron(values, values)
+        def at_points(terms: int) -> Tensor:
+            finite = np.vander(POINTS[: points - 1], terms, increasing=True)
+            return np.vstack([finite, np.eye(terms)[-1]])
 
-    interpolation = np.asarray(np.linalg.inv(at_points(TILE + TAPS - 1)), np.float64)
-    return interpolation.T, at_points(TAPS), at_points(TILE).T
+        interpolation = np.asarray(np.linalg.inv(at_points(points)), np.float64)
+        return interpolation.T, at_points(self.taps), at_points(self.tile).T
 
-
-def _input_places(size: Pair) -> Tensor:
-    """[place in a tile, tile]: where that is in the input, or the zeros after its end."""
-    row, step = (np.arange(-1, TILE + 1)[:, None] + np.arange(0, each, TILE) for each in size)
-    row, step = row[:, None, :, None], step[None, :, None, :]
-    is_inside = (row >= 0) & (row < size[ROW]) & (step >= 0) & (step < size[TIME])
-    return np.where(is_inside, row * size[TIME] + step, math.prod(size)).reshape(PLACES, -1)
+    def reads(self) -> Tensor:
+        """[place in a tile, tile, phase of the stride]: where that is in the input."""
+        stride = self.window.strides[self.axis]
+        firsts = np.arange(0, self.outputs, self.tile)
+        steps = np.arange(self.tile + self.taps - 1)[:, None] + firsts
+        phases = np.arange(stride) - self.window.before[self.axis]
+        return np.add.outer(steps * stride, phases)
 
 
-def _output_places(size: Pair, tiles_in_strips: Sequence[int]) -> Tensor:
-    """[row, time]: where that is in the joined strips, each of which is [place in a tile, tile]."""
-    ends = np.cumsum(tiles_in_strips) * TILE**2
-    strips = np.split(np.arange(ends[-1]), ends[:-1])
-    places = np.hstack([strip.reshape(TILE**2, -1) for strip in strips])
-    down = math.ceil(size[ROW] / TILE)
-    places = places.reshape(TILE, TILE, down, -1).transpose(2, 0, 3, 1)
-    return places.reshape(down * TILE, -1)[: size[ROW], : size[TIME]]
+def convolve(
+    g: GraphWriter, x: str, window: Window, layers: Sequence[Layer], finish: Callable[..., str]
+) -> tuple[str, Tensor]:
+    """Convolve [1, place, channel] with each layer, and let `finish` make one value of the results.
+
+    Its places are out of order. With it comes [row, time], which says where each one is.
+    """
+    rows, time = Tiling(window, ROW), Tiling(window, TIME)
+    from_input, from_kernel, to_output = zip(rows.matrices(), time.matrices(), strict=True)
+    kernels = [_kernels(weight, window, from_kernel) for weight, _ in layers]
+    points, inputs, outputs = kernels[0].shape
+    strips = _strips(_reads(rows, time), max(LEAST_TILES, STRIP // (points * max(inputs, outputs))))
+
+    def strip(places: str) -> str:
+        tiles = _transform(g, from_input, g.op("Gather", with_zeros, places, axis=1))
+        tiles, results = g.reshape(tiles, points, -1, inputs), []
+        for kernel, (_, bias) in zip(kernels, layers, strict=True):
+            result = _transform(g, to_output, g.op("MatMul", tiles, kernel))
+            results.append(g.op("Add", g.reshape(result, -1, outputs), bias))
+        return finish(*results)
+
+    with_zeros = g.op("Concat", x, np.zeros((1, 1, inputs // math.prod(window.strides))), axis=1)
+    return g.scan(strip, g.constant(strips, np.int32)), _writes(rows, time, strips.shape[2])
+
+
+def _transform(g: GraphWriter, matrices: Sequence[Tensor], tiles: str) -> str:
+    """Multiply each of the first axes by its matrix."""
+    before = 1
+    for matrix in matrices:
+        if matrix.size > 1:
+            tiles = g.op("MatMul", matrix, g.reshape(tiles, before, matrix.shape[1], -1))
+        before *= len(matrix)
+    return tiles
+
+
+def _strips(reads: Tensor, tiles: int) -> Tensor:
+    """Equal strips of about so many tiles. Nothing uses the tiles that fill the last one."""
+    count = max(1, round(reads.shape[1] / tiles))
+    reads = np.pad(reads, [(0, 0), (0, -reads.shape[1] % count), (0, 0)])
+    return np.stack(np.split(reads, count, axis=1))
+
+
+def _kernels(weight: Tensor, window: Window, from_kernel: Sequence[Tensor]) -> Tensor:
+    """[point, phase and channel, output]."""
+    (outputs, inputs, rows, _), (down, along) = weight.shape, window.strides
+    taps = weight.reshape(outputs, inputs, rows // down, down, -1, along)
+    taps = taps.transpose(2, 4, 3, 5, 1, 0).reshape(-1, down * along * inputs, outputs)
+    return np.tensordot(np.kron(*from_kernel), taps, 1)
+
+
+def _reads(rows: Tiling, time: Tiling) -> Tensor:
+    """[place in a tile, tile, phase]: where that is in the input, or the zeros after its end."""
+    row = rows.reads()[:, None, :, None, :, None]
+    step = time.reads()[None, :, None, :, None, :]
+    height, width = rows.window.size
+    is_inside = (row >= 0) & (row < height) & (step >= 0) & (step < width)
+    places = np.where(is_inside, row * width + step, height * width)
+    return places.reshape(math.prod(places.shape[:2]), -1, math.prod(places.shape[4:]))
+
+
+def _writes(rows: Tiling, time: Tiling, tiles: int) -> Tensor:
+    """[row, time]: where that is in the strips, each of which is [place in a tile, tile]."""
+    down, row = np.divmod(np.arange(rows.outputs)[:, None], rows.tile)
+    along, step = np.divmod(np.arange(time.outputs), time.tile)
+    strip, tile = np.divmod(down * math.ceil(time.outputs / time.tile) + along, tiles)
+    places: Tensor = ((strip * rows.tile + row) * time.tile + step) * tiles + tile
+    return places
