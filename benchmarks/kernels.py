@@ -105,8 +105,8 @@ def profile(model: str, precision: str, times: Callable[..., Timed]) -> None:
 def cuda_times(path: Path, *arrays: dict[str, np.ndarray]) -> Timed:
     """Each kernel runs many times over by itself, so its operands may stay in the cache."""
     driver, compiler = Driver(), Nvrtc(find_nvrtc(inventory.cuda_python()))
-    compile = partial(compiler.compile, architecture=driver.architecture)
-    plan = plan_for_cuda(path)
+    compile = partial(compiler.compile, capability=driver.capability)
+    plan = plan_for_cuda(path, driver.capability)
     program = Program(driver, build(plan, compile))
     lane, stream, milliseconds = Lane(program), driver.stream(), []
     lane.run(*arrays)
@@ -117,7 +117,7 @@ def cuda_times(path: Path, *arrays: dict[str, np.ndarray]) -> Timed:
             driver.launch(graph, stream)
             driver.wait(stream)
         milliseconds.append((time.perf_counter() - began) * 1000 / REPEATS)
-    return f"CUDA {driver.architecture}", plan, milliseconds
+    return "CUDA", plan, milliseconds
 
 
 def webgpu_times(path: Path, *arrays: dict[str, np.ndarray]) -> Timed:

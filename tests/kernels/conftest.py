@@ -50,13 +50,13 @@ def cuda(request):
     with suppress(OSError, RuntimeError):
         driver = Driver()
     if driver and (library := find_nvrtc(sys.executable)):
-        compile = partial(Nvrtc(library).compile, architecture=driver.architecture)
+        compile = partial(Nvrtc(library).compile, capability=driver.capability)
     else:
         card = request.getfixturevalue("card_double")
         driver, compile = Driver(str(card.driver)), card.compile
 
     def load(path):
-        plan = building.plan_for_cuda(path)
+        plan = building.plan_for_cuda(path, driver.capability)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(building, "MODULES", 2)  # since each run of g++ takes a while
             program = Program(driver, building.build(plan, compile))

@@ -30,24 +30,31 @@ def every_template(g, x):
     return g.transpose(g.op("Gelu", g.op("MatMul", x, np.eye(16))), 0, 2, 1)
 
 
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_120"])  # the oldest and the newest
-def test_nvidias_compiler_takes_every_template(nvrtc, graph_file, architecture):
-    plan = plan_for_cuda(graph_file(every_template, [(1, 16, 16)], (1, 16, 16), "mixed"))
+@pytest.mark.parametrize("capability", [75, 120])  # the oldest and the newest
+def test_nvidias_compiler_takes_every_template(nvrtc, graph_file, capability):
+    plan = plan_for_cuda(
+        graph_file(every_template, [(1, 16, 16)], (1, 16, 16), "mixed"), capability
+    )
     kinds = {kernel.label.split()[0] for kernel in plan.kernels}
     assert kinds >= {"tensor-product", "tensor-attention", "product", "attention", "norm"}
-    layout, modules, _ = build(plan, partial(nvrtc.compile, architecture=architecture))
+    layout, modules, _ = build(plan, partial(nvrtc.compile, capability=capability))
     assert all(step.entry.encode() in modules[step.module] for step in layout.steps)
+
+
+def test_a_card_from_before_turing_gets_the_plain_templates(graph_file):
+    plan = plan_for_cuda(graph_file(every_template, [(1, 16, 16)], (1, 16, 16), "mixed"), 61)
+    assert not any(kernel.label.startswith("tensor") for kernel in plan.kernels)
 
 
 def test_a_card_that_the_compiler_does_not_know_is_left_to_webgpu(nvrtc):
     with pytest.raises(RuntimeError) as error:
-        nvrtc.compile([""], "sm_61")
+        nvrtc.compile([""], 61)
     assert explained(Failure(str(error.value))).reason == "this CUDA has no code for the card"
 
 
 def test_a_stored_program_runs_once_the_card_has_room(card_double, graph_file, tmp_path):
     path = graph_file(lambda g, x: g.op("Mul", x, np.arange(8.0)), [(64, 8)], (64, 8))
-    build(plan_for_cuda(path), card_double.compile).write(tmp_path / "program", "stamp")
+    build(plan_for_cuda(path, 89), card_double.compile).write(tmp_path / "program", "stamp")
     program = Program(Driver(str(card_double.driver)), Compiled.read(tmp_path / "program", "stamp"))
     inputs, result = {"a": np.ones((64, 8), np.float32)}, np.empty((64, 8), np.float32)
 

@@ -41,7 +41,7 @@ ERRORS = (
         f"install version {OLDEST_DRIVER} or newer",
     ),
     KnownError(
-        "invalid value for --gpu-architecture|requires .target sm_",
+        "invalid value for --gpu-architecture",
         "this CUDA has no code for the card",
         "use WebGPU",
     ),

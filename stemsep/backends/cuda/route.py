@@ -26,7 +26,7 @@ class Kernels(Route):
             raise RuntimeError(NOT_INSTALLED)
         self._driver = Driver()
         self._compiler = Nvrtc(library)
-        self._compile = partial(self._compiler.compile, architecture=self._driver.architecture)
+        self._compile = partial(self._compiler.compile, capability=self._driver.capability)
 
     def describe(self) -> dict[str, Any]:
         return {"build": f"NVRTC {self._compiler.version}"}
@@ -46,14 +46,14 @@ class Kernels(Route):
 
     def _compiled(self, graph: Path) -> Compiled:
         """It is kept beside the graph's folder, until the kernels or the compiler change."""
-        file = graph.parent.with_name(f"{graph.parent.name}-{self._driver.architecture}.zip")
+        file = graph.parent.with_name(f"{graph.parent.name}-sm_{self._driver.capability}.zip")
         stamp = f"{self._compiler.version} {_digest_of_kernels()}"
         with suppress(Exception):  # it is missing, damaged or out of date
             return Compiled.read(file, stamp)
         from stemsep.kernels.cuda.building import build, plan_for_cuda
         from stemsep.system.files import replacing
 
-        compiled = build(plan_for_cuda(graph), self._compile)
+        compiled = build(plan_for_cuda(graph, self._driver.capability), self._compile)
         with suppress(OSError), replacing(file) as new:  # a full disk costs only the time again
             compiled.write(new, stamp)
         return compiled

@@ -11,7 +11,7 @@ from stemsep.kernels.cuda.attention import attention
 from stemsep.kernels.cuda.product import product
 from stemsep.kernels.cuda.program import Compiled, Layout, Place, Step
 from stemsep.kernels.cuda.source import entry, module, source
-from stemsep.kernels.planner import TEMPLATES, Plan, plan_graph
+from stemsep.kernels.planner import TEMPLATES, Plan, Templates, plan_graph
 from stemsep.kernels.shader import Limits
 from stemsep.kernels.values import Attention, Product
 
@@ -20,11 +20,13 @@ Compile = Callable[[Sequence[str]], list[bytes]]  # from modules to a card's mac
 # Indices are 32-bit integers. A card can interrupt a kernel, so none has to run in parts.
 LIMITS = Limits(shared_bytes=48 * 1024, buffer_bytes=2**32 - 1, submission_work=1e18)
 ALIGNMENT = 256
+TURING = 75  # the first with these instructions for the tensor cores
 MODULES = 16  # which compile side by side; the start of each takes a turn that they cannot share
 
 
-def plan_for_cuda(path: Path) -> Plan:
-    return plan_graph(path, LIMITS, TEMPLATES | {Product: product, Attention: attention})
+def plan_for_cuda(path: Path, capability: int) -> Plan:
+    for_fp16: Templates = {Product: product, Attention: attention} if capability >= TURING else {}
+    return plan_graph(path, LIMITS, TEMPLATES | for_fp16)
 
 
 def build(plan: Plan, compile: Compile) -> Compiled:

@@ -43,8 +43,8 @@ class Driver:
         self._library = ctypes.CDLL(library)
         self._call("cuInit", 0)
         device = self._get(c_int, "cuDeviceGet", 0)
-        digits = (self._get(c_int, "cuDeviceGetAttribute", each, device) for each in CAPABILITY)
-        self.architecture = "sm_" + "".join(str(digit.value) for digit in digits)
+        major, minor = (self._get(c_int, "cuDeviceGetAttribute", x, device) for x in CAPABILITY)
+        self.capability = 10 * major.value + minor.value
         self._call("cuDevicePrimaryCtxSetFlags_v2", device, BLOCKING_SYNC)
         # Waking the card takes a while, in which the caller can read its program.
         retain = partial(self._get, c_void_p, "cuDevicePrimaryCtxRetain", device)

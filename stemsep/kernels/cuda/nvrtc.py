@@ -41,13 +41,13 @@ class Nvrtc:
         self._call("nvrtcVersion", byref(major := c_int()), byref(minor := c_int()))
         return f"{major.value}.{minor.value}"
 
-    def compile(self, sources: Sequence[str], architecture: str) -> list[bytes]:
-        """Machine code for one kind of card, such as "sm_89"."""
+    def compile(self, sources: Sequence[str], capability: int) -> list[bytes]:
+        """Machine code for the cards of one compute capability, such as 89."""
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return list(pool.map(partial(self._compile, architecture=architecture), sources))
+            return list(pool.map(partial(self._compile, capability=capability), sources))
 
-    def _compile(self, source: str, architecture: str) -> bytes:
-        options = [each.encode() for each in (*OPTIONS, f"--gpu-architecture={architecture}")]
+    def _compile(self, source: str, capability: int) -> bytes:
+        options = [each.encode() for each in (*OPTIONS, f"--gpu-architecture=sm_{capability}")]
         program = c_void_p()
         self._call("nvrtcCreateProgram", byref(program), source.encode(), None, 0, None, None)
         try:

@@ -28,7 +28,7 @@ class Card:
         # Compiled once, since the standard library's headers take longer than a kernel.
         build((HERE / "builtins.h").read_text() + own, folder / "all.h", folder / "all.h.gch")
 
-    def compile(self, modules, architecture="sm_89"):
+    def compile(self, modules):
         return [self._compile(each.removeprefix(self._headers)) for each in modules]
 
     def _compile(self, module):

@@ -9,7 +9,7 @@ from tests.doubles import gpu as card
 
 
 class Driver:
-    architecture = "sm_89"
+    capability = 89
 
     def __init__(self):
         card.happen("init", "cuda")
@@ -30,7 +30,7 @@ class Nvrtc:
     def __init__(self, library):
         self.version = library.read_text()
 
-    def compile(self, sources, architecture):
+    def compile(self, sources, capability):
         card.happen("compile", "cuda")
         return [source.encode() for source in sources]
 
