@@ -123,9 +123,10 @@ class BatchDisplay:
         finished = self._total - len(self._waiting)
         text = f"{finished} of {self._total}"
         under_way = sum(row.share * self._work.get(path, 0) for path, row in self._rows.items())
-        if self._work_done + under_way > 0:
+        # The last tracks may still be encoding, which this pace says nothing of.
+        if self._work_done + under_way > 0 and (left := self._work_left - under_way) > 1e-6:
             pace = (time.monotonic() - self._started) / (self._work_done + under_way)
-            text += f", about {clock(pace * max(self._work_left - under_way, 0))} left"
+            text += f", about {clock(pace * left)} left"
         self._bar.update(self._whole, completed=finished + begun, total=self._total, pace=text)
         return text
 

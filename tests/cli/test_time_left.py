@@ -21,6 +21,19 @@ def test_it_goes_by_the_seconds_that_need_the_model(monkeypatch, capsys):
     assert "0 of 3, about 2:00:00 left" in capsys.readouterr().err
 
 
+def test_it_is_not_zero_while_the_last_files_are_written(monkeypatch, capsys):
+    now = [0]
+    monkeypatch.setattr(display, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    songs = [Path("one.wav"), Path("two.wav")]
+    with display.BatchDisplay(songs) as shown:
+        for song in songs:
+            shown.update(song, Progress("separate", 10, 10))
+            shown.update(song, Progress("write", 0, 10))
+        now[0] = 20
+        shown.update(songs[0], Progress("write", 5, 10))
+    assert capsys.readouterr().err.endswith("0:20 left; all tracks: 0 of 2\n")
+
+
 def test_a_track_that_is_made_from_earlier_stems_counts_for_nothing(run, steps_for, pass_through):
     track("m/old.wav", frames=44100)
     run("m")
