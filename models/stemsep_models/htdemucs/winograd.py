@@ -17,7 +17,6 @@ from stemsep_models.weights import Tensor
 from stemsep_models.writer import GraphWriter
 
 POINTS = np.array([0, 1, -1, 2, -0.5])  # and infinity; these round less than the usual 2 and -2
-LARGEST_TILE = 4  # of the output, along one axis; with three taps it takes all the points
 STRIP = 2**19  # values that are worked on at once, so that they stay in the cache
 LEAST_TILES = 160  # in a strip, since each strip reads and packs all the weights
 
@@ -41,8 +40,8 @@ class Tiling:
 
     @property
     def tile(self) -> int:
-        """The size that takes the fewest multiplications."""
-        sizes = range(1, LARGEST_TILE + 1)
+        """How many outputs one has: as many as the points allow, unless fewer waste less."""
+        sizes = range(1, len(POINTS) + 3 - self.taps)
         return min(sizes, key=lambda size: math.ceil(self.outputs / size) * (size + self.taps - 1))
 
     def matrices(self) -> tuple[Tensor, Tensor, Tensor]:
