@@ -29,9 +29,9 @@ def run(model, **inputs):
 
 @pytest.fixture
 def small_strips(monkeypatch):
-    monkeypatch.setattr(winograd, "LEAST_TILES", 7)
-    monkeypatch.setattr(winograd, "STRIP", 3000)
-    monkeypatch.setattr(strips, "STRIP", 3000)
+    for module in (winograd, strips):
+        monkeypatch.setattr(module, "LEAST_TILES", 2)
+        monkeypatch.setattr(module, "STRIP", 3000)
 
 
 @pytest.mark.parametrize("kind", WINDOWS)

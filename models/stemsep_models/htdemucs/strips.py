@@ -4,6 +4,7 @@ The channels are last, so that every convolution is a matrix product. Nearly eve
 ONNX Runtime shares among its threads, which its Transpose, Pad and Slice are not.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,7 +13,7 @@ from stemsep_models.htdemucs.config import STRIDE
 from stemsep_models.htdemucs.convolutions import Branch
 from stemsep_models.htdemucs.layouts import TIME, Pair, Window
 from stemsep_models.htdemucs.transformer import Layer
-from stemsep_models.htdemucs.winograd import STRIP, convolve
+from stemsep_models.htdemucs.winograd import LEAST_TILES, STRIP, convolve
 from stemsep_models.weights import Tensor
 from stemsep_models.writer import MICROSOFT, GraphWriter
 
@@ -34,11 +35,25 @@ class StripBranch(Branch):
 
     def _gated(self, x: str, window: Window, layer: Layer) -> str:
         g, (weight, bias) = self.g, layer
-        halves = list(zip(np.split(weight, 2), np.split(bias, 2), strict=True))
         if window.kernel != (1, 1):
+            halves = list(zip(np.split(weight, 2), np.split(bias, 2), strict=True))
             return self._in_order(*convolve(g, x, window, halves, self._glu), len(weight) // 2)
-        x = g.reshape(x, -1, weight.shape[1])
-        return self._glu(*(g.op("Gemm", x, half[..., 0, 0].T, shift) for half, shift in halves))
+        return self._pointwise_glu(x, window.size, weight[..., 0, 0], bias)
+
+    def _pointwise_glu(self, x: str, size: Pair, weight: Tensor, bias: Tensor | None) -> str:
+        """The waveform's one long row is cut into strips here, to need less memory."""
+        g, places = self.g, math.prod(size)
+
+        def glu(x: str) -> str:
+            if bias is None:
+                return self._glu(*(g.op("MatMul", x, half.T) for half in np.split(weight, 2)))
+            halves = zip(np.split(weight, 2), np.split(bias, 2), strict=True)
+            return self._glu(*(g.op("Gemm", x, half.T, shift) for half, shift in halves))
+
+        length = _part(places, STRIP // (len(weight) // 2))
+        if not LEAST_TILES <= length < places:
+            return glu(g.reshape(x, places, -1))
+        return g.scan(glu, g.reshape(x, -1, length, weight.shape[1]))
 
     def _spread(self, x: str, window: Window, layer: Layer, gelu: bool, kept: range) -> str:
         x, places = convolve(self.g, x, window, [layer], self.g.gelu if gelu else lambda x: x)
@@ -56,8 +71,7 @@ class StripBranch(Branch):
     def _by_rows(self, x: str, level: int, layers: Callable[[str, Pair], str]) -> str:
         g, (rows, time) = self.g, self.size(level + 1)
         channels = self.config.channels * 2**level
-        fitting = range(1, max(1, STRIP // (time * channels)) + 1)
-        size = max(height for height in fitting if rows % height == 0), time
+        size = _part(rows, STRIP // (time * channels)), time
         x = g.scan(lambda strip: layers(strip, size), g.reshape(x, -1, *size, channels))
         return g.reshape(x, 1, -1, channels)
 
@@ -95,6 +109,10 @@ class StripBranch(Branch):
             mean, inverse = g.layer_moments(stand_in, (len(small), size[TIME]))
         scales = self._scales(mean, inverse, np.arange(count) + 3 - count)
         features = g.op("Mul", features, g.reshape(scales, -1, count, 1))
-        features = g.reshape(g.transpose(features, 0, 2, 1), -1, count)
-        halves = (g.op("MatMul", features, half.T) for half in np.split(matrix, 2))
-        return g.reshape(self._glu(*halves), *size, -1)
+        wide = self._pointwise_glu(g.transpose(features, 0, 2, 1), size, matrix, None)
+        return g.reshape(wide, *size, -1)
+
+
+def _part(count: int, most: int) -> int:
+    """The largest divisor of `count` up to `most`, or 1."""
+    return max((each for each in range(1, most + 1) if count % each == 0), default=1)

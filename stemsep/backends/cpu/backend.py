@@ -19,6 +19,8 @@ MAX_LANES = 8
 # A RoFormer's large products keep more cores busy, and its weights leave less room for lanes.
 LARGE_LANES = 2
 LANE_MEMORY = 400 * 2**20  # one segment's activations and its slot
+# One region, whose free blocks can join and are always split, so that fewer pages get touched.
+ARENA = {"initial_chunk_size_bytes": 2**30, "max_dead_bytes_per_chunk": 2**16}
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +33,12 @@ class Cpu(Backend):
         from stemsep.backends.cpu import bf16  # its check asks this class for the right answer
 
         operations = max(network.operations for network in request.networks)
-        lanes = min(self.jobs, MAX_WIDTH) or default_lanes(operations)
+        tries_bf16 = self.precision != "fp32" and bf16.suits(request.networks)
+        is_int8 = self.precision == "int8" and not tries_bf16
+        lanes = min(self.jobs, MAX_WIDTH) or default_lanes(operations, is_int8)
         threads = lanes * max(1, usable_cores() // lanes)
         launch = Launch(ROUTE, lanes=lanes, slots=min(lanes + 1, MAX_WIDTH), on_gpu=False)
-        if self.precision != "fp32" and bf16.suits(request.networks):
+        if tries_bf16:
             runner = _start(replace(launch, route=bf16.ROUTE), request, bf16.VARIANT, threads)
             try:
                 for network in request.networks:
@@ -50,7 +54,7 @@ class Cpu(Backend):
             # Lanes share the session's pool, and each lane's own thread works too.
             "session": {"intra_op_num_threads": threads - lanes + 1, **ARENA_ALONE},
             "config": {"session.set_denormal_as_zero": "1"},
-            "shared_arena": {},
+            "shared_arena": ARENA,
             "bind_outputs": True,
         }
         for network in request.networks:
@@ -70,8 +74,10 @@ def _start(launch: Launch, request: LoadRequest, variant: Variant, threads: int)
     return runner
 
 
-def default_lanes(operations: float) -> int:
+def default_lanes(operations: float, is_int8: bool) -> int:
     """How many segments to work on at once."""
+    cores, is_large = usable_cores(), operations >= LARGE_NETWORK
+    # Two lanes gain a tenth even on two cores, but only beside int8's weights do they fit in 1 GB.
+    wanted = max(cores // CORES_PER_LANE, min(cores, 2) if is_int8 and not is_large else 1)
     room = psutil.virtual_memory().available // LANE_MEMORY
-    most = MAX_LANES if operations < LARGE_NETWORK else LARGE_LANES
-    return max(1, min(usable_cores() // CORES_PER_LANE, most, room))
+    return max(1, min(wanted, LARGE_LANES if is_large else MAX_LANES, room))
