@@ -4,22 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import erf, expit, softmax
+from scipy.special import erf
 
 from stemsep.kernels import shader
 from stemsep.kernels.templates import attention, product
 from stemsep.kernels.webgpu import source
 from stemsep_models.writer import EPSILON, MICROSOFT
-
-
-def examples(count):
-    return settings(max_examples=count, phases=[Phase.generate])
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape).astype(np.float32).astype(float)
+from tests.support.kernel_cases import attended, examples, gated_convolution, noise, pairs
 
 
 def gelu(x):
@@ -50,40 +43,21 @@ def test_a_product_of_any_shape_takes_its_epilogue(check, batch, rows, depth, co
     assert len(plan.kernels) == 1
 
 
-def pairs(least, most):
-    return st.tuples(st.integers(least, most), st.integers(least, most))
-
-
 @examples(8)
 @given(pairs(5, 12), pairs(1, 9), pairs(1, 3), pairs(1, 4), pairs(1, 2), pairs(0, 2), pairs(0, 2))
 def test_a_gated_convolution_is_one_kernel(
     check, size, channels, kernel, strides, dilations, before, after
 ):
     x, weights = noise(1, *size, channels[1]), noise(2, *channels, *kernel)
-    padded = np.pad(x[0], [*zip(before, after, strict=True), (0, 0)])
-    reach = (np.array(kernel) - 1) * dilations + 1
-    windows = np.lib.stride_tricks.sliding_window_view(padded, reach, (0, 1))
-    windows = windows[:: strides[0], :: strides[1], :, :: dilations[0], :: dilations[1]]
-    value, gate = np.einsum("rtcij,gocij->grto", windows, weights)
-
-    def write(g, x):
-        x, window = g.transpose(x, 0, 3, 1, 2), {"strides": strides, "dilations": dilations}
-        value, gate = (
-            g.transpose(g.conv(x, weight, None, pads=before + after, **window), 0, 2, 3, 1)
-            for weight in weights
-        )
-        return g.op("Mul", value, g.op("Sigmoid", gate))
-
-    assert len(check(write, [x], (value * expit(gate))[None]).kernels) == 1
+    write, expected = gated_convolution(x, weights, strides, dilations, before, after)
+    assert len(check(write, [x], expected).kernels) == 1
 
 
 def check_attention(check, query, key, value, heads):
-    q, k, v = (x.reshape(*x.shape[:2], heads, -1) for x in (query, key, value))
-    shares = softmax(np.einsum("bqhc,bkhc->bhqk", q, k) / 2, axis=-1)
     check(
         lambda g, *x: g.op("MultiHeadAttention", *x, num_heads=heads, scale=0.5, domain=MICROSOFT),
         [query, key, value],
-        np.einsum("bhqk,bkhc->bqhc", shares, v).reshape(query.shape),
+        attended(query, key, value, heads, 0.5),
         tolerance=1e-4,
     )
 

@@ -1,24 +1,21 @@
 """CUDA's kernels for fp16. Their operands here are exact in it, so the checks can be tight."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit, softmax
 
 from stemsep.kernels.cuda import product
 from stemsep_models.writer import MICROSOFT
+from tests.support import kernel_cases
+from tests.support.kernel_cases import attended, examples, gated_convolution, pairs
 
 pytestmark = pytest.mark.parametrize("platform", ["cuda"], indirect=True)
 ROUNDED = 6e-4  # as a result that is stored in fp16
 
-
-def examples(count):
-    return settings(max_examples=count, phases=[Phase.generate])
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape).astype(np.float16).astype(float)
+noise = partial(kernel_cases.noise, exact_in=np.float16)
 
 
 def stored(g, x, channels):
@@ -56,10 +53,6 @@ def test_a_product_of_any_shape_takes_its_epilogue(check, rows, depth, columns):
     assert kernel.label.startswith("tensor")
 
 
-def pairs(least, most):
-    return st.tuples(st.integers(least, most), st.integers(least, most))
-
-
 @pytest.mark.parametrize("channels", [4, 8, 24])
 @examples(3)
 @given(pairs(5, 12), pairs(1, 3), pairs(1, 4), pairs(1, 2), pairs(0, 2), pairs(0, 2))
@@ -67,19 +60,9 @@ def test_a_gated_convolution_copies_whole_chunks_and_zeros_for_its_padding(
     check, channels, size, kernel, strides, dilations, before, after
 ):
     x, weights = noise(1, *size, channels), noise(2, 20, channels, *kernel)
-    padded = np.pad(x[0], [*zip(before, after, strict=True), (0, 0)])
-    reach = (np.array(kernel) - 1) * dilations + 1
-    windows = np.lib.stride_tricks.sliding_window_view(padded, reach, (0, 1))
-    windows = windows[:: strides[0], :: strides[1], :, :: dilations[0], :: dilations[1]]
-    value, gate = np.einsum("rtcij,gocij->grto", windows, weights)
-
-    def write(g, x):
-        x = g.transpose(stored(g, x, channels), 0, 3, 1, 2)
-        window = {"pads": before + after, "strides": strides, "dilations": dilations}
-        value, gate = (g.transpose(g.conv(x, w, None, **window), 0, 2, 3, 1) for w in weights)
-        return g.op("Mul", value, g.op("Sigmoid", gate))
-
-    _, convolution = check(write, [x], (value * expit(gate))[None], "mixed", ROUNDED).kernels
+    write, expected = gated_convolution(x, weights, strides, dilations, before, after)
+    plan = check(lambda g, x: write(g, stored(g, x, channels)), [x], expected, "mixed", ROUNDED)
+    _, convolution = plan.kernels
     assert is_copied(convolution) == (channels % 8 == 0)
 
 
@@ -98,9 +81,7 @@ def test_attention_follows_scores_that_grow_past_what_exp_can_take(
 ):
     query, (key, value) = noise(batch, queries, heads * size), noise(2, batch, keys, heads * size)
     key = key * 2 ** (np.arange(keys) // 40)[:, None]
-    q, k, v = (x.reshape(batch, -1, heads, size) for x in (query, key, value))
-    shares = softmax(np.einsum("bqhc,bkhc->bhqk", q, k) / 2, axis=-1)
-    expected = np.einsum("bhqk,bkhc->bqhc", shares, v).reshape(query.shape)
+    expected = attended(query, key, value, heads, 0.5)
 
     def write(g, *operands):
         operands = (stored(g, x, heads * size) for x in operands)
