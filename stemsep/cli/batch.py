@@ -8,6 +8,7 @@ from functools import partial
 
 from stemsep.app.session import Estimate, Listener, Session, Step, Track, size_text
 from stemsep.cli import results as tell
+from stemsep.cli.allocator import spare_memory_on_few_cores
 from stemsep.cli.console import say
 from stemsep.cli.display import BatchDisplay, Display
 from stemsep.cli.garbage import few_collections
@@ -94,6 +95,7 @@ class Run:
     def _run(self, steps: Sequence[Step], results: list[Result], *, holds_skipped: bool) -> None:
         jobs = [step for step in steps if isinstance(step, Job)]
         seconds = None
+        spare_memory_on_few_cores()
         self.session.start_networks(jobs)
         if len(jobs) > 1:
             _, warning, seconds = self._estimate(jobs)

@@ -10,7 +10,7 @@ from stemsep_models.htdemucs.config import Config
 from stemsep_models.htdemucs.convolutions import Branch
 from stemsep_models.htdemucs.layouts import ROW, TIME, ChannelsFirst, Layout
 from stemsep_models.htdemucs.narrow_heads import NarrowHeads
-from stemsep_models.htdemucs.strips import StripBranch
+from stemsep_models.htdemucs.strips import StripBranch, StripTransformer
 from stemsep_models.htdemucs.transformer import Transformer
 from stemsep_models.htdemucs.transforms import Transforms
 from stemsep_models.model import Graph, Variant
@@ -35,7 +35,11 @@ def _forms(variant: Variant) -> tuple[type[Layout], type[Branch], type[Transform
         return ChannelsFirst if variant.target == "portable" else ChannelsLast, Branch, Transformer
     if variant.precision == "bf16":
         return Bf16Convolutions, Branch, Bf16Transformer
-    return ChannelsLast, StripBranch, NarrowHeads if variant.precision == "int8" else Transformer
+    return (
+        ChannelsLast,
+        StripBranch,
+        NarrowHeads if variant.precision == "int8" else StripTransformer,
+    )
 
 
 def _network(

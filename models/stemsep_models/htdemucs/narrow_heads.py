@@ -7,7 +7,8 @@ rank. What may be lost is a sum of squared singular values, over all heads of a 
 
 import numpy as np
 
-from stemsep_models.htdemucs.transformer import Heads, Transformer
+from stemsep_models.htdemucs.strips import StripTransformer
+from stemsep_models.htdemucs.transformer import Heads
 from stemsep_models.weights import Tensor
 
 SCORES_LOST = 1.5e-4  # as a share
@@ -16,7 +17,7 @@ STEP = 8  # a head's width is a multiple of this, which fills a vector register
 WIDEST = 5 / 8  # of a head; a wider one is no quicker in fp32 than the whole one is in int8
 
 
-class NarrowHeads(Transformer):
+class NarrowHeads(StripTransformer):
     def _narrowed(self, heads: Heads) -> Heads:
         count, (out, out_bias) = self.config.t_heads, heads.out
         query, key = _truncated(np.column_stack(heads.query), heads.key, count, share=SCORES_LOST)

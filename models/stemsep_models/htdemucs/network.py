@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import onnx
 
 GRAPH_VERSION = 2  # raise it with any change to a graph: it keys every cache
-CPU_REVISION = 3  # or this, when only `cpu` graphs change, which spares compiled programs
+CPU_REVISION = 4  # or this, when only `cpu` graphs change, which spares compiled programs
 
 
 class HTDemucs:

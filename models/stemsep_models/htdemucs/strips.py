@@ -1,4 +1,4 @@
-"""The CPU's encoder and decoder layers, which work on strips that stay in its cache.
+"""The CPU's layers, which work on strips that stay in its cache.
 
 The channels are last, so that every convolution is a matrix product. Nearly every node is one that
 ONNX Runtime shares among its threads, which its Transpose, Pad and Slice are not.
@@ -6,13 +6,14 @@ ONNX Runtime shares among its threads, which its Transpose, Pad and Slice are no
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from stemsep_models.htdemucs.config import STRIDE
 from stemsep_models.htdemucs.convolutions import Branch
 from stemsep_models.htdemucs.layouts import TIME, Pair, Window
-from stemsep_models.htdemucs.transformer import Layer
+from stemsep_models.htdemucs.transformer import Layer, Transformer
 from stemsep_models.htdemucs.winograd import LEAST_TILES, STRIP, convolve
 from stemsep_models.weights import Tensor
 from stemsep_models.writer import MICROSOFT, GraphWriter
@@ -111,6 +112,16 @@ class StripBranch(Branch):
         features = g.op("Mul", features, g.reshape(scales, -1, count, 1))
         wide = self._pointwise_glu(g.transpose(features, 0, 2, 1), size, matrix, None)
         return g.reshape(wide, *size, -1)
+
+
+class StripTransformer(Transformer):
+    def _feed_forward(self, x: str, widen: Layer, narrow: Layer) -> str:
+        """In strips of tokens, since the wide values of all at once would take the most memory."""
+        g, config = self.g, self.config
+        tokens = config.bins_at(config.depth) * config.frames, config.length_at(config.depth)
+        strips = g.reshape(x, -1, _part(math.gcd(*tokens), STRIP // self._dim), self._dim)
+        layers = partial(super()._feed_forward, widen=widen, narrow=narrow)
+        return g.reshape(g.scan(layers, strips), 1, -1, self._dim)
 
 
 def _part(count: int, most: int) -> int:

@@ -31,11 +31,13 @@ class Transforms:
         wave, wave_mean, wave_deviation = self._normalize(wave, 2 * config.length)
         spec, wave = network(spec, wave)
 
+        # The CPU starts with the branch that ends last. With the waveform, it needs less memory.
+        early = self.istft(spec, spec_deviation) if g.variant.target == "cpu" else None
         # Both factors have the result's rank, or MIGraphX's simplify_reshapes fails on them.
         flat = g.constant(spectrogram.flat_spectrum(bins, config.frames, config.length)[None])
         offset = g.op("Add", g.op("Mul", spec_mean, flat), wave_mean)
         wave = g.op("Add", g.op("Mul", wave, wave_deviation), offset)
-        return g.op("Add", wave, self.istft(spec, spec_deviation))
+        return g.op("Add", wave, early or self.istft(spec, spec_deviation))
 
     def _normalize(self, x: str, count: int) -> tuple[str, str, str]:
         """The result holds the values in their order, but in another shape."""

@@ -14,6 +14,7 @@ from stemsep.system.processes import lower_priority, usable_cores
 from stemsep_models.model import Variant
 
 ROUTE = (PROVIDER, "CPUExecutionProvider")
+PAIRS_ROUTE = ("stemsep.backends.cpu.pairs:Pairs",)
 CORES_PER_LANE = 4  # one segment keeps about this many busy
 MAX_LANES = 8
 # A RoFormer's large products keep more cores busy, and its weights leave less room for lanes.
@@ -34,8 +35,8 @@ class Cpu(Backend):
 
         operations = max(network.operations for network in request.networks)
         tries_bf16 = self.precision != "fp32" and bf16.suits(request.networks)
-        is_int8 = self.precision == "int8" and not tries_bf16
-        lanes = min(self.jobs, MAX_WIDTH) or default_lanes(operations, is_int8)
+        may_pair = len(request.networks) == 1 and not tries_bf16
+        lanes = min(self.jobs, MAX_WIDTH) or default_lanes(operations, may_pair=may_pair)
         threads = lanes * max(1, usable_cores() // lanes)
         launch = Launch(ROUTE, lanes=lanes, slots=min(lanes + 1, MAX_WIDTH), on_gpu=False)
         if tries_bf16:
@@ -49,10 +50,13 @@ class Cpu(Backend):
                 log.warning("Not in bf16: %s", failure)
 
         variant = Variant("cpu", "int8" if self.precision == "int8" else "fp32")
+        is_paired = may_pair and lanes == threads == 2
+        launch = replace(launch, route=PAIRS_ROUTE, slots=2) if is_paired else launch
         runner = _start(launch, request, variant, threads)
+        # Lanes share the session's pool, and each lane's own thread works too.
+        pool = threads if is_paired else threads - lanes + 1
         settings: Settings = {
-            # Lanes share the session's pool, and each lane's own thread works too.
-            "session": {"intra_op_num_threads": threads - lanes + 1, **ARENA_ALONE},
+            "session": {"intra_op_num_threads": pool, **ARENA_ALONE},
             "config": {"session.set_denormal_as_zero": "1"},
             "shared_arena": ARENA,
             "bind_outputs": True,
@@ -74,10 +78,9 @@ def _start(launch: Launch, request: LoadRequest, variant: Variant, threads: int)
     return runner
 
 
-def default_lanes(operations: float, is_int8: bool) -> int:
+def default_lanes(operations: float, *, may_pair: bool) -> int:
     """How many segments to work on at once."""
     cores, is_large = usable_cores(), operations >= LARGE_NETWORK
-    # Two lanes gain a tenth even on two cores, but only beside int8's weights do they fit in 1 GB.
-    wanted = max(cores // CORES_PER_LANE, min(cores, 2) if is_int8 and not is_large else 1)
+    wanted = 2 if cores == 2 and may_pair and not is_large else cores // CORES_PER_LANE
     room = psutil.virtual_memory().available // LANE_MEMORY
     return max(1, min(wanted, LARGE_LANES if is_large else MAX_LANES, room))

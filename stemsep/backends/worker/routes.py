@@ -76,8 +76,9 @@ class Provider(Route):
         self._open(EMPTY_MODEL, {"config": NO_FALLBACK})
 
     def load(self, path: str, settings: Settings) -> Program:
-        session = self._open(path, settings)
+        return self._program(self._open(path, settings), settings)
 
+    def _program(self, session: Any, settings: Settings) -> Program:
         def run_in_place(inputs: Arrays, outputs: Arrays) -> None:
             binding = session.io_binding()
             for name, array in inputs.items():

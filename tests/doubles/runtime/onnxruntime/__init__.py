@@ -127,6 +127,14 @@ class InferenceSession:
                 f"Non-zero status code returned while running {node} node. {error}"
             ) from None
 
+    def run_async(self, names, inputs, callback, user_data):
+        try:
+            results = self.run(names, inputs)
+        except Exception as error:
+            callback([], user_data, str(error))
+        else:
+            callback(results, user_data, "")
+
     def io_binding(self):
         return Binding()
 
