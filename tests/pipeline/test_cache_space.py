@@ -1,11 +1,13 @@
 """A track that the cache's disk cannot hold is refused before it fills that disk."""
 
 import shutil
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from stemsep.cache import stems
 from stemsep.system.paths import cache_dir
 from tests.support import audio_files as files
 from tests.support.command import stemsep
@@ -42,6 +44,21 @@ def test_a_long_track_is_refused_early(used, command, stated, most):
     outcome = stemsep(*command)
     assert (outcome.status, "STEMSEP_CACHE_DIR" in outcome.err) == (1, True)
     assert max(used) <= most
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_refusal_does_not_wait_for_a_slow_disk(used, command, monkeypatch):
+    written, write = [], stems._PartWriter.write
+
+    def slowly(writer, block):
+        time.sleep(0.05)
+        write(writer, block)
+        written.append(block.nbytes)
+
+    monkeypatch.setattr(stems._PartWriter, "write", slowly)
+    flac(FRAMES, 1000)
+    assert stemsep(*command).status == 1
+    assert sum(written) <= DISK // 3
 
 
 def test_a_header_that_says_too_much_refuses_nothing(used):

@@ -60,9 +60,12 @@ def _decode(entry: StoreEntry, part: str, files: Mapping[str, Path], monitor: Mo
 
         def blocks() -> Iterator[Samples]:
             decoded = reported(source.blocks(), monitor, "decode", rate, source.info.frames or 0)
+            frames = 0
             for block in resampled(decoded, rate, SAMPLE_RATE):
                 yield block[None]
-                entry.require_space(entry.frames(part), to_come - 1)  # a header may say too little
+                frames += block.shape[1]
+                # A header may say too little. The last block may not be on the disk yet.
+                entry.require_space(frames + block.shape[1], to_come - 1)
 
         entry.fill([part], blocks())
     return source
