@@ -16,6 +16,7 @@ from stemsep.pipeline.scheduler import Scheduler
 from stemsep.progress import Monitor
 from stemsep.settings.options import Runtime, Separation, Settings
 from stemsep.system import staging
+from stemsep.system.allocator import spare_memory_on_few_cores
 from stemsep.system.disks import Drives, size_text, write_errors
 from stemsep.system.paths import cache_dir
 
@@ -28,6 +29,7 @@ __all__ = [
     "Track",
     "find_tracks",
     "size_text",
+    "spare_memory_on_few_cores",
 ]
 
 

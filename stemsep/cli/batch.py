@@ -6,9 +6,16 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from stemsep.app.session import Estimate, Listener, Session, Step, Track, size_text
+from stemsep.app.session import (
+    Estimate,
+    Listener,
+    Session,
+    Step,
+    Track,
+    size_text,
+    spare_memory_on_few_cores,
+)
 from stemsep.cli import results as tell
-from stemsep.cli.allocator import spare_memory_on_few_cores
 from stemsep.cli.console import say
 from stemsep.cli.display import BatchDisplay, Display
 from stemsep.cli.garbage import few_collections

@@ -1,8 +1,6 @@
 """Decides which tracks may overlap, and on which device or cluster each is separated."""
 
-import ctypes
 import logging
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -33,6 +31,7 @@ from stemsep.pipeline.separation import (
 from stemsep.pipeline.track import ClaimedFiles, process_track
 from stemsep.progress import Monitor
 from stemsep.settings.options import Runtime, Settings
+from stemsep.system.allocator import return_freed_memory
 from stemsep.system.child_pool import HELPERS
 from stemsep.system.disks import Drives
 from stemsep.system.locks import POLL, holding
@@ -183,7 +182,7 @@ class Slot:
                 HELPERS.prepare(decoding.__name__)
                 result = process_track(job, self, monitor)
         finally:
-            _return_freed_memory()
+            return_freed_memory()
         log.info("%s: %s on %s", job.source, result.status, result.backends)
         seconds = time.monotonic() - started
         return replace(result, seconds=seconds) if result.status == "done" else result
@@ -281,9 +280,3 @@ class Slot:
                 drives.check(folder)
                 drives.check(source.parent)
             raise
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps what each track's threads have freed, which adds up over a night."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
